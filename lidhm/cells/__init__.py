@@ -1,0 +1,1 @@
+"""Finding cells in a reconstructed field, and measuring them."""

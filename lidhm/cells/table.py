@@ -1,0 +1,44 @@
+"""The table of cells: a NumPy structured array with one row for each object."""
+
+from typing import get_args
+
+import numpy as np
+
+from lidhm.core.settings import Feature
+
+FEATURES: tuple[Feature, ...] = get_args(Feature)
+"""The source paper's seven."""
+
+FIELD_SUMS = ("scatter_um2", "scatter_angle_rad", "ring_inner", "ring_outer", "absorption", "elongation")
+"""What the default method decides on. Defocus leaves them alone; the paper's method has NaN here."""
+
+CELL = np.dtype(
+    [
+        ("field", "i4"),  # which frame of a pooled sample, from 0
+        ("cell", "i4"),  # from 1 within its field; its value in the label mask
+        *((name, "f4") for name in ("x_px", "y_px", "z_um", *FEATURES, *FIELD_SUMS)),
+        ("score", "f4"),  # above 0 is flagged; NaN where nothing was scored
+        ("label", "U12"),  # uninfected, infected, unclassified or excluded
+        ("reason", "U12"),  # why it was excluded: a key of EXCLUSIONS
+    ]
+)
+
+EXCLUSIONS = {
+    "edge": "too near the edge of the frame",
+    "crowded": "in a region too crowded to reconstruct",
+    "overlap": "cells that overlap",
+    "large": "too heavy for one red cell: a doublet or a white cell",
+    "small": "too light for a red cell: a platelet or debris",
+    "dust": "absorbs like dust",
+    "noise": "on the side of the band that the paper's rule calls noise",
+}
+
+
+def new_table(count: int) -> np.ndarray:
+    """Unclassified rows whose measurements are all NaN."""
+    cells = np.zeros(count, CELL)
+    for name in CELL.names or ():
+        if CELL[name].kind == "f":
+            cells[name] = np.nan
+    cells["label"] = "unclassified"
+    return cells

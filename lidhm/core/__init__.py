@@ -1,0 +1,1 @@
+"""Errors, settings and the value types that every other package shares."""

@@ -1,0 +1,10 @@
+"""How long work reports its progress."""
+
+from collections.abc import Callable
+
+Progress = Callable[[str, float], None]
+"""Called with the stage's name and the share of it done, 0 to 1. It may raise `CancelledError`."""
+
+
+def silent(stage: str, done: float) -> None:
+    """Report nothing."""

@@ -1,0 +1,1 @@
+"""From measured cells to a status and a parasitemia."""

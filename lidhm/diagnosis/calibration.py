@@ -1,0 +1,34 @@
+"""What a healthy donor's blood looks like on one rig."""
+
+from msgspec import Struct
+
+from lidhm.core.hologram import Source
+from lidhm.core.quality import Check
+from lidhm.core.settings import Settings
+from lidhm.diagnosis.paper import PaperReference
+
+FORMAT_VERSION = 1
+
+
+class Calibration(Struct, frozen=True, kw_only=True):
+    """Everything that both methods need from the donor. Stored as JSON."""
+
+    format_version: int = FORMAT_VERSION
+    name: str
+    created: str  # ISO 8601, UTC
+    settings: Settings
+    sources: tuple[Source, ...]
+    cell_count: int
+    focus_um: float
+    mch_pg: float
+    checks: tuple[Check, ...]
+    paper: PaperReference | None
+
+    @property
+    def refusals(self) -> tuple[str, ...]:
+        """Why this donor cannot calibrate the default method; empty if it can."""
+        return tuple(check.advice for check in self.checks if not check.passed)
+
+    @property
+    def simulated(self) -> bool:
+        return any(source.simulated for source in self.sources)

@@ -1,0 +1,54 @@
+"""The answer for one sample."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec import Struct
+
+from lidhm.cells.measurement import Measurement
+from lidhm.core.quality import Check
+from lidhm.diagnosis.calibration import Calibration
+from lidhm.diagnosis.counting import Status
+from lidhm.diagnosis.paper import PaperResult
+
+
+class BloodIndices(Struct, frozen=True):
+    """What a blood counter would report, from the cells that were not flagged."""
+
+    mch_pg: float  # mean cell haemoglobin
+    mch_spread_pct: float  # its coefficient of variation
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """A status, and a late-stage parasitemia when one can be trusted."""
+
+    status: Status
+    reasons: tuple[str, ...]  # why it is withheld or invalid, and what to do next
+    fields: tuple[Measurement, ...]  # every frame given, in order
+    cells: np.ndarray  # of `cells.table.CELL`, labelled; `cells["field"]` indexes `fields`
+    calibration: Calibration | None = None
+    parasitemia_pct: float | None = None
+    ci95_pct: tuple[float, float] | None = None
+    parasites_per_ul: float | None = None
+    blood: BloodIndices | None = None
+    checks: tuple[Check, ...] = ()
+    notes: tuple[str, ...] = ()  # worth knowing, but no reason to withhold
+    paper: PaperResult | None = None
+
+    @property
+    def cells_counted(self) -> int:
+        return int(np.count_nonzero(self.cells["label"] != "excluded"))
+
+    @property
+    def cells_flagged(self) -> int:
+        return int(np.count_nonzero(self.cells["label"] == "infected"))
+
+    @property
+    def focus_um(self) -> float | None:
+        """Depth of the first usable field, at its centre."""
+        return next((field.focus.depth_um for field in self.fields if field.focus), None)
+
+    @property
+    def simulated(self) -> bool:
+        return any(field.source.simulated for field in self.fields)

@@ -1,0 +1,1 @@
+"""The one route from a hologram to a report, shared by every interface."""
