@@ -75,8 +75,8 @@ def test_tables_4_and_5(anchor, table_4, specific_counts, table_5):
 
 
 def test_the_rule_finds_infection_in_healthy_blood_and_says_so():
-    donor = normal_cells(40_000, 1)
-    _, result = paper.classify(normal_cells(40_000, 2), paper.reference(donor), Settings())
+    donor = normal_cells(200_000, 1)
+    _, result = paper.classify(normal_cells(200_000, 2), paper.reference(donor), Settings())
     for band, expected_pct in ("1/e2", 8.5), ("2sigma", 2.3):
         rule = specific(result, "phase_rad", band)
         assert rule.sample.infected_of_classified_pct == pytest.approx(expected_pct, abs=0.4)

@@ -1,0 +1,1 @@
+"""Text, tables, pages and pictures of a result. Nothing here decides anything."""
