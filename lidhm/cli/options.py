@@ -1,0 +1,59 @@
+"""Options that several commands share. Those for the settings are made from `Settings` itself."""
+
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+from msgspec import inspect
+
+from lidhm.files.settings import Setting, catalogue
+
+PATH = click.Path(path_type=Path, readable=False)  # the readers explain a bad path in one line
+
+_METAVARS = {"z_range_um": "LOW HIGH", "roi": "X Y WIDTH HEIGHT"}
+
+background_option = click.option(
+    "--background", type=PATH, metavar="FILE", help="A blank frame, taken with no sample, to divide by."
+)
+
+
+def settings_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Add `--rig` and an option for each setting. Only those given reach the function, as `**options`."""
+
+    @wraps(function)
+    def with_given(*args: Any, **values: Any) -> Any:
+        unset = {name for name in (*catalogue(), "rig") if values[name] in (None, ())}
+        return function(*args, **{name: value for name, value in values.items() if name not in unset})
+
+    command: Callable[..., Any] = with_given
+    for name, setting in reversed(catalogue().items()):
+        command = _option(name, setting)(command)
+    rig_help = "A rig profile in TOML, in place of rig.toml in the settings folder."
+    return click.option("--rig", type=PATH, metavar="FILE", help=rig_help)(command)
+
+
+def _option(name: str, setting: Setting) -> Callable[..., Any]:
+    kind, text = setting.kind, setting.description
+    shape: dict[str, Any] = {}
+    if isinstance(kind, inspect.TupleType):
+        kind, shape = kind.item_types[0], {"nargs": len(kind.item_types)}
+    elif isinstance(kind, inspect.VarTupleType):
+        kind, shape, text = kind.item_type, {"multiple": True}, f"{text}; repeat the option for each"
+    if isinstance(kind, inspect.LiteralType):
+        choices = [str(value) for value in kind.values]
+        shape |= {"type": click.Choice(choices, case_sensitive=False), "metavar": "|".join(choices)}
+    else:
+        shape |= {
+            "type": int if isinstance(kind, inspect.IntType) else float,
+            "metavar": _METAVARS.get(name, "N"),
+        }
+    default = "" if setting.default is None else f"  [default: {_shown(setting.default)}]"
+    return click.option(f"--{name.replace('_', '-')}", help=f"{text}.{default}", **shape)
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, tuple):
+        return " ".join(map(_shown, value))
+    return f"{value:g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,1 @@
+"""Reading and writing images, settings and tables, as people really save them."""

@@ -1,0 +1,75 @@
+"""What a frame says about its light: the colour mosaic, the lit channel, and whether it is one LED at all."""
+
+import numpy as np
+
+from lidhm.core.errors import SettingError
+from lidhm.core.settings import Bayer
+
+COLOURS = ("red", "green", "blue")
+
+# Wider than each filter's own band, because the filters overlap.
+_LIT_BY_NM = {"red": (570, 2000), "green": (465, 610), "blue": (200, 505)}
+_DOMINANT = 2.0  # a colour this many times brighter than the next is the light's own
+_PLANES_DIFFER = 0.05
+_ORDER_BY_BLUE: tuple[Bayer, ...] = ("BGGR", "GBRG", "GRBG", "RGGB")
+
+
+def survey(samples: np.ndarray) -> np.ndarray:
+    """About 256 × 256 pixels from all over the frame. The step is odd, to meet every plane of a mosaic."""
+    step = max(samples.shape[:2]) // 256 | 1
+    return samples[::step, ::step]
+
+
+def plane_levels(pixels: np.ndarray) -> np.ndarray:
+    """The mean of each of the four 2 × 2 planes, in reading order."""
+    rows, columns = (size // 2 * 2 for size in pixels.shape)
+    down, across = (max(2, size // 256 * 2) for size in pixels.shape)
+    return np.array(
+        [pixels[y:rows:down, x:columns:across].mean(dtype=np.float64) for y in (0, 1) for x in (0, 1)]
+    )
+
+
+def mosaic_order(levels: np.ndarray) -> Bayer:
+    """The order of a mosaic with these plane levels, or "none" if they do not clearly differ.
+
+    The two greens are the diagonal that agrees best. Under a green LED, blue is brighter than red.
+    """
+    if np.ptp(levels) <= _PLANES_DIFFER * abs(levels).max():
+        return "none"
+    others = (0, 3) if abs(levels[1] - levels[2]) <= abs(levels[0] - levels[3]) else (1, 2)
+    return _ORDER_BY_BLUE[max(others, key=lambda plane: levels[plane])]
+
+
+def check_mosaic_light(name: str, levels: np.ndarray, wavelength_nm: float) -> None:
+    """Refuse a wavelength that cannot have lit these planes, whose levels are above black.
+
+    It does not trust the order, which a crop or a flip changes: one bright plane is red or blue, two are green.
+    """
+    brightest, second, third, _ = np.sort(levels)[::-1]
+    if brightest > _DOMINANT * second:
+        _check_wavelength(name, ("red", "blue"), wavelength_nm)
+    elif second > _DOMINANT * third:
+        _check_wavelength(name, ("green",), wavelength_nm)
+
+
+def lit_channel(name: str, linear: np.ndarray, wavelength_nm: float) -> int:
+    """Which channel holds the hologram, from a survey of a colour picture that is linear in light."""
+    levels = linear.mean(axis=(0, 1))
+    lit = int(levels.argmax())
+    if levels[lit] > _DOMINANT * np.median(levels):
+        _check_wavelength(name, (COLOURS[lit],), wavelength_nm)
+    return lit
+
+
+def from_srgb(encoded: np.ndarray) -> np.ndarray:
+    """Undo the sRGB curve, from and to a scale of 0 to 1."""
+    encoded = np.maximum(encoded, 0)
+    return np.where(encoded <= 0.04045, encoded / 12.92, ((encoded + 0.055) / 1.055) ** 2.4)
+
+
+def _check_wavelength(name: str, colours: tuple[str, ...], wavelength_nm: float) -> None:
+    if not any(_LIT_BY_NM[colour][0] <= wavelength_nm <= _LIT_BY_NM[colour][1] for colour in colours):
+        raise SettingError(
+            f"{name} was taken in {' or '.join(colours)} light, but wavelength_nm is {wavelength_nm:g}. "
+            "Give the light's own wavelength in nm, with --wavelength-nm."
+        )
