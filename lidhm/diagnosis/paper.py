@@ -1,4 +1,4 @@
-"""The source paper's two classification rules (Kyeremah et al. 2025, PMC12371073), from the cell table on.
+"""The source paper's two classification rules (PMC12371073), from the cell table on.
 
 Both rules read several percent on healthy blood, so every count comes with the donor's own.
 """

@@ -33,6 +33,14 @@ CAUTIONS = (
 
 SIMULATED_INPUT = "The input is simulated, not real blood."
 
+LABELS = {
+    "infected": "Flagged",
+    "uninfected": "Not flagged",
+    "unclassified": "Unclassified",
+    "excluded": "Excluded",
+}
+"""What a person reads for each label: a flag is no proof, and an unflagged cell may hold a ring."""
+
 FEATURE_NAMES = {
     "area_um2": "Area",
     "eccentricity": "Eccentricity",
