@@ -1,0 +1,187 @@
+"""The instrument as the rest of lidhm sees it. Call it from one thread."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lidhm.core.home import data_folder
+from lidhm.core.progress import Progress, silent
+from lidhm.instrument import blank, device, frames, preview
+from lidhm.instrument.deadline import within
+from lidhm.instrument.parts import Camera, InstrumentError, Panel
+from lidhm.instrument.pi_camera import PiCamera
+from lidhm.instrument.pi_panel import PiPanel
+from lidhm.instrument.preview import Preview
+from lidhm.instrument.sequence import Sequencer
+from lidhm.instrument.settings import InstrumentSettings
+from lidhm.instrument.simulated import Bench
+
+__all__ = ["Capture", "InstrumentError", "Microscope", "Preview", "SimulatedMicroscope", "open_microscope"]
+
+MOVED = "The cells were moving, so fewer frames were averaged. Let the sample settle for longer."
+
+
+@dataclass(frozen=True)
+class Capture:
+    pixels: np.ndarray  # uint16, averaged and dark-corrected, with the sidecar's black and white levels
+    sidecar: dict[str, Any]
+    background: np.ndarray | None = None  # the stored blank frame, on the same scale
+
+    @property
+    def notes(self) -> list[str]:
+        """What the operator should know about this capture, in plain words."""
+        return self.sidecar["capture"]["notes"]
+
+
+class Microscope:
+    """Every call ends in bounded time with the LED off. After a fault the next call reopens the camera."""
+
+    simulated = False
+    _blank_name = "blank.npz"
+
+    def __init__(self, settings: InstrumentSettings, open_camera: Callable[[], Camera], panel: Panel) -> None:
+        self._settings = settings
+        self._open_camera = open_camera
+        self._panel = panel
+        self._sequencer: Sequencer | None = None
+        self._blank_path = data_folder() / self._blank_name
+
+    def capture(self, progress: Progress = silent) -> Capture:
+        """One field of the sample."""
+        pixels, sidecar = self._expose(progress)
+        background, problem = blank.matching(
+            self._blank_path, pixels, sidecar["bayer"], sidecar["black_level"]
+        )
+        if problem:
+            sidecar["capture"]["notes"].append(problem)
+        return Capture(pixels, sidecar, background)
+
+    def capture_blank(self, progress: Progress = silent) -> Capture:
+        """With the sample taken out: store the frame that later captures bring as their background."""
+        pixels, sidecar = self._expose(progress)
+        blank.store(self._blank_path, pixels, sidecar["bayer"], sidecar["black_level"])
+        return Capture(pixels, sidecar)
+
+    def preview(self) -> Preview:
+        """One frame for the live view. Each call also brings the exposure closer."""
+        with self._working() as sequencer:
+            frame, settled = sequencer.glance()
+        return preview.of(frame, settled=settled)
+
+    def describe(self) -> dict[str, str]:
+        """Labelled facts for a person to read. A fault is one of them, and is not raised."""
+        try:
+            with self._working() as sequencer:
+                camera = sequencer.camera.name
+        except InstrumentError as error:
+            camera = str(error)
+        taken = blank.taken(self._blank_path)
+        return {
+            "Camera": camera,
+            "Blank frame": f"{taken.astimezone():%Y-%m-%d %H:%M}" if taken else "None yet",
+        }
+
+    def close(self) -> None:
+        self._panel.close()
+        self._drop_camera()
+
+    def _expose(self, progress: Progress) -> tuple[np.ndarray, dict[str, Any]]:
+        with self._working() as sequencer:
+            taken = sequencer.run(progress)
+            known = sequencer.camera.sidecar()
+        pixels, hot_pixels = frames.combine(taken.lit, taken.dark)
+        first, health = taken.lit[0], device.health()
+        return pixels, {
+            **known,
+            "bayer": first.bayer,
+            "black_level": first.black_level * frames.SCALE,
+            "white_level": frames.WHITE_LEVEL,
+            "capture": {
+                **known.get("capture", {}),
+                "camera": sequencer.camera.name,
+                "exposure_us": first.exposure_us,
+                "frames": len(taken.lit),
+                "dark_frames": len(taken.dark),
+                "hot_pixels": hot_pixels,
+                "stray_light_pct": round(100 * taken.stray_share, 2),
+                "cpu_temperature_c": health.temperature_c,
+                "throttled": health.throttled,
+                "notes": [MOVED] if taken.moved else [],
+            },
+        }
+
+    @contextmanager
+    def _working(self) -> Iterator[Sequencer]:
+        # The camera comes first: when the service holds both it and the pins, its message is the useful one.
+        if self._sequencer is None:
+            # Opening also imports picamera2 and starts libcamera, which is slow from a cold card.
+            camera = within(
+                4 * self._settings.camera_timeout_s, self._open_camera, if_late=self._close_camera
+            )
+            self._sequencer = Sequencer(camera, self._panel, self._settings)
+        try:
+            self._panel.claim()
+            yield self._sequencer
+        except BaseException:
+            self._drop_camera()  # it is in no known state
+            raise
+
+    def _drop_camera(self) -> None:
+        sequencer, self._sequencer = self._sequencer, None
+        if sequencer:
+            self._close_camera(sequencer.camera)
+
+    def _close_camera(self, camera: Camera) -> None:
+        with suppress(InstrumentError):  # the fault that led here is the one to report
+            within(self._settings.camera_timeout_s, camera.close)
+
+
+class SimulatedMicroscope(Microscope):
+    """The same instrument on simulated parts, with a way to do what a hand would."""
+
+    simulated = True
+    _blank_name = "blank-simulated.npz"
+
+    def __init__(self, settings: InstrumentSettings, on_press: Callable[[], None] | None) -> None:
+        self.bench = Bench(settings.simulated_size_px, on_press)
+        super().__init__(settings, self.bench.open_camera, self.bench)
+
+    def load_slide(self, name: str) -> None:
+        """Put in one of `simulated.SLIDES`."""
+        self.bench.load_slide(name)
+
+    def press(self) -> None:
+        self.bench.press()
+
+    def inject(self, fault: str) -> None:
+        """Cause one of `simulated.FAULTS`. It lasts until the end of the next capture."""
+        self._drop_camera()
+        self.bench.inject(fault)
+
+    def preview(self) -> Preview:
+        self.bench.render()
+        return super().preview()
+
+    def _expose(self, progress: Progress) -> tuple[np.ndarray, dict[str, Any]]:
+        try:
+            progress("Simulating the sample", 0)
+            self.bench.render()  # here, where the camera's deadline does not apply
+            return super()._expose(progress)
+        finally:
+            self.bench.move_on()
+
+
+def open_microscope(
+    settings: InstrumentSettings, *, simulate: bool, on_press: Callable[[], None] | None = None
+) -> Microscope:
+    """Never fails for want of hardware. `on_press` runs on another thread, and should only queue work."""
+    if simulate:
+        return SimulatedMicroscope(settings, on_press)
+    panel = PiPanel(on_press)
+    if on_press:
+        with suppress(InstrumentError):  # each later call tries again, and reports it
+            panel.claim()
+    return Microscope(settings, PiCamera, panel)

@@ -1,0 +1,61 @@
+"""The LED and the button on the Raspberry Pi's header, through rpi-lgpio."""
+
+from collections.abc import Callable
+from contextlib import chdir
+from typing import Any
+
+from lidhm.core.home import cache_folder
+from lidhm.instrument.parts import InstrumentError
+
+# Broadcom numbers. firmware_config/config.txt and systemd/lidhm.service name the LED's pin too.
+LED_PIN = 17
+BUTTON_PIN = 27
+_STEADY_MS = 20  # how long a press must last, so the customary 200 would lose short ones
+
+
+class PiPanel:
+    def __init__(self, on_press: Callable[[], None] | None) -> None:
+        self._on_press = on_press
+        self._gpio: Any = None
+
+    def claim(self) -> None:
+        if self._gpio:
+            return
+        gpio = _import_gpio()
+        try:
+            gpio.setmode(gpio.BCM)
+            gpio.setup(LED_PIN, gpio.OUT, initial=gpio.LOW)
+            if on_press := self._on_press:
+                gpio.setup(BUTTON_PIN, gpio.IN, pull_up_down=gpio.PUD_UP)
+                gpio.add_event_detect(BUTTON_PIN, gpio.FALLING, lambda _pin: on_press(), _STEADY_MS)
+        except Exception as error:  # lgpio.error derives from nothing narrower
+            raise InstrumentError(
+                f"The pins of the LED and the button cannot be used ({error}). Stop any other program "
+                "that uses them, and check that this user is in the group gpio."
+            ) from error
+        self._gpio = gpio
+
+    def light(self, on: bool) -> None:
+        try:
+            self._gpio.output(LED_PIN, on)
+        except Exception as error:
+            raise InstrumentError(f"The LED cannot be switched ({error}). Restart the instrument.") from error
+
+    def close(self) -> None:
+        if self._gpio:
+            self.light(False)
+            self._gpio.cleanup([LED_PIN, BUTTON_PIN] if self._on_press else [LED_PIN])
+            self._gpio = None
+
+
+def _import_gpio() -> Any:
+    try:
+        cache_folder().mkdir(parents=True, exist_ok=True)
+        with chdir(cache_folder()):  # importing lgpio makes a pipe in the working directory
+            from RPi import GPIO
+    except (ImportError, RuntimeError, OSError) as error:
+        raise InstrumentError(
+            f"The LED and the button cannot be used, because rpi-lgpio does not load ({error}). "
+            "On a Raspberry Pi, run install.sh."
+        ) from error
+    return GPIO

@@ -1,0 +1,47 @@
+"""The live view: the middle of the field, and hints about the light and the dilution."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lidhm.instrument import frames
+from lidhm.instrument.parts import Frame
+from lidhm.instrument.sequence import GOOD_BRIGHTNESS, LEAST_BRIGHTNESS
+
+_SHAPE_PX = (360, 480)
+_CONTRAST = 2.5
+_VARIANCE_PER_CELL_MM2 = 1.0e-5  # fitted to simulated healthy blood, 1 mm above the sensor
+_DENSITY_HINTS = ((30, "No cells in view"), (150, "Few cells"), (1500, "Good cell density"))
+
+
+@dataclass(frozen=True)
+class Preview:
+    picture: np.ndarray  # uint8, grey
+    exposure_hint: str
+    exposure_ok: bool
+    density_hint: str
+    density_ok: bool
+
+
+def cells_per_mm2(fringes: np.ndarray) -> float:
+    """A rough density from the strength of `frames.fringes`, to which each cell adds alike. Dust counts too."""
+    return float(frames.shared(fringes, fringes).mean()) / _VARIANCE_PER_CELL_MM2
+
+
+def of(frame: Frame, *, settled: bool) -> Preview:
+    plane = frames.greens(frame.pixels, frame.bayer)[0]
+    top, left = (max(0, (have - want) // 2) for have, want in zip(plane.shape, _SHAPE_PX, strict=True))
+    middle = frames.relative(plane[top : top + _SHAPE_PX[0], left : left + _SHAPE_PX[1]], frame.black_level)
+    brightness = frames.brightness(frame)
+    grey = 128 * min(brightness / GOOD_BRIGHTNESS[0], 1) ** 0.5 if brightness > 0 else 0
+    picture = (grey * (1 + _CONTRAST * middle)).clip(0, 255).astype(np.uint8)
+
+    if not LEAST_BRIGHTNESS <= brightness <= 0.99:
+        fault = "Too bright: close the lid" if brightness > 0.99 else "No light: check the LED"
+        return Preview(
+            picture, fault if settled else "Adjusting the exposure", False, "Cells not visible", False
+        )
+    light = "Dim light, but usable" if settled and brightness < 0.2 else "Good light"
+    density = cells_per_mm2(frames.fringes(frame.pixels, frame.bayer, frame.black_level))
+    hint = next((text for limit, text in _DENSITY_HINTS if density < limit), "Crowded: dilute the sample")
+    return Preview(picture, light, True, hint, hint == _DENSITY_HINTS[-1][1])

@@ -1,0 +1,141 @@
+"""A simulated camera, LED and button, with slides to put in and faults to try."""
+
+import secrets
+from collections.abc import Callable, Mapping
+from threading import Event
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lidhm.core.errors import SettingError
+from lidhm.instrument.parts import BUSY, FULL_SCALE, NO_CAMERA, CameraBusyError, Frame, InstrumentError
+
+if TYPE_CHECKING:
+    from lidhm.simulation import Simulation
+
+SLIDES: dict[str, dict[str, Any]] = {
+    "healthy": {"cells_per_mm2": 900},
+    "infected": {"cells_per_mm2": 900, "trophozoites_pct": 2, "schizonts_pct": 8},
+    "crenated": {"cells_per_mm2": 900, "crenated_pct": 30},
+    "crowded": {"cells_per_mm2": 3000},
+    "blank": {"cells_per_mm2": 0},
+}
+FAULTS = ("no_camera", "busy", "no_frame", "hung", "unsettled", "led_dead", "stray_light", "moving")
+
+_SCENE_EXPOSURE_US = 50_000  # at which the sensor gives the simulator's own counts
+_STRAY_COUNTS = 900
+_READ_NOISE_COUNTS = 3
+_HOT_PIXELS = 12
+
+
+class Bench:
+    """The slide, the LED and the button. The field stays in place until `move_on`."""
+
+    def __init__(self, size_px: tuple[int, int], on_press: Callable[[], None] | None) -> None:
+        self.size_px = size_px
+        self.slide = "healthy"
+        self.fault: str | None = None
+        self.led_on = False
+        self.mended = Event()  # what a hung camera waits for
+        self._on_press = on_press
+        self._field: Simulation | None = None
+
+    def load_slide(self, name: str) -> None:
+        if name not in SLIDES:
+            raise SettingError(f"There is no simulated slide {name!r}. Choose from {', '.join(SLIDES)}.")
+        if name != self.slide:
+            self.slide, self._field = name, None
+
+    def inject(self, fault: str) -> None:
+        if fault not in FAULTS:
+            raise SettingError(f"There is no simulated fault {fault!r}. Choose from {', '.join(FAULTS)}.")
+        self.fault = fault
+        self.mended.clear()
+
+    def press(self) -> None:
+        if self._on_press:
+            self._on_press()
+
+    def render(self) -> "Simulation":
+        """The field in view. Its seed is random, because lidhm refuses to count one field twice."""
+        if self._field is None:
+            from lidhm.simulation import simulate
+            from lidhm.simulation.scene import Scene
+
+            width_px, height_px = self.size_px
+            scene = Scene(
+                seed=secrets.randbits(31), width_px=width_px, height_px=height_px, **SLIDES[self.slide]
+            )
+            self._field = simulate(scene)
+        return self._field
+
+    def move_on(self) -> None:
+        """A capture has ended: bring a new field into view, and mend any fault."""
+        self._field = self.fault = None
+        self.mended.set()
+
+    def open_camera(self) -> "SimulatedCamera":
+        if self.fault == "no_camera":
+            raise InstrumentError(NO_CAMERA)
+        if self.fault == "busy":
+            raise CameraBusyError(BUSY)
+        return SimulatedCamera(self)
+
+    def claim(self) -> None:
+        """There are no pins to take."""
+
+    def light(self, on: bool) -> None:
+        self.led_on = on
+
+    def close(self) -> None:
+        self.light(False)
+
+
+class SimulatedCamera:
+    name = "Simulated camera"
+
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+        self._exposure_us = 0
+        self._count = 0
+        self._random = np.random.default_rng()
+        self._hot = np.random.default_rng(0).integers(np.prod(bench.size_px), size=_HOT_PIXELS)
+
+    def start(self, exposure_us: int) -> None:
+        self._exposure_us = exposure_us // 2 if self._bench.fault == "unsettled" else exposure_us
+
+    def frame(self, timeout_s: float, *, fresh: bool) -> Frame:
+        bench = self._bench
+        self._hang()
+        if bench.fault in ("no_frame", "hung"):
+            raise TimeoutError
+        field = bench.render()
+        black_level = field.sidecar["black_level"]
+        self._count += 1
+
+        # The field has one frame's shot noise in it already, so only read noise is new.
+        counts = self._random.random(field.pixels.shape, np.float32)
+        counts *= 12**0.5 * _READ_NOISE_COUNTS
+        counts += black_level + 0.5 - 3**0.5 * _READ_NOISE_COUNTS
+        exposure = self._exposure_us / _SCENE_EXPOSURE_US
+        if bench.led_on and bench.fault != "led_dead":
+            scene = np.roll(field.pixels, 2 * self._count, 1) if bench.fault == "moving" else field.pixels
+            counts += (scene.astype(np.float32) - black_level) * exposure
+        if bench.fault == "stray_light":
+            counts += _STRAY_COUNTS * exposure
+        counts.flat[self._hot] += 1000
+        pixels = counts.clip(0, FULL_SCALE, out=counts).astype(np.uint16)
+        return Frame(pixels, field.sidecar["bayer"], black_level, self._exposure_us, gain=1.0)
+
+    def stop(self) -> None:
+        """Frames are made on demand, so there is no stream to end."""
+
+    def close(self) -> None:
+        self._hang()
+
+    def sidecar(self) -> Mapping[str, Any]:
+        return {**self._bench.render().sidecar, "simulated": True, "capture": {"slide": self._bench.slide}}
+
+    def _hang(self) -> None:
+        if self._bench.fault == "hung":
+            self._bench.mended.wait()
