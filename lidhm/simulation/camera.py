@@ -48,11 +48,11 @@ def expose(light: np.ndarray, scene: Scene, rig: np.random.Generator, rng: np.ra
 
 
 def process(raw: np.ndarray, scene: Scene) -> np.ndarray:
-    """Demosaic, encode as 8-bit sRGB, sharpen and compress. A monochrome sensor's picture stays grey."""
+    """Demosaic, encode as 8-bit sRGB, sharpen and compress."""
     linear = np.clip((np.arange(WHITE_LEVEL + 1) - BLACK_LEVEL) / (WHITE_LEVEL - BLACK_LEVEL), 0, 1)
     curve = np.where(linear <= 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
     # OpenCV names a mosaic by its second row and column: this RG is BGGR.
-    counts = raw if scene.monochrome else cv2.cvtColor(raw, cv2.COLOR_BayerRG2RGB)
+    counts = cv2.cvtColor(raw, cv2.COLOR_BayerRG2RGB)
     picture = np.rint(255 * curve).astype(np.uint8)[counts]
     if scene.sharpen:
         soft = cv2.GaussianBlur(picture, (0, 0), 1.0)

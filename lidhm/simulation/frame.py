@@ -1,13 +1,13 @@
 """One simulated frame, from a scene to pixels and the truth about them."""
 
-import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
-from lidhm.core.hologram import Hologram, Source
-from lidhm.core.settings import Settings
+from lidhm.core.hologram import Hologram
+from lidhm.files.images import read_holograms
 from lidhm.simulation import camera, grid, light, slide
 from lidhm.simulation.scattering import rad_per_pg_um2
 from lidhm.simulation.scene import Scene, checked
@@ -28,7 +28,7 @@ class Simulation:
     @property
     def sidecar(self) -> dict[str, Any]:
         """What a rig would know about the frame. The depth is not in it."""
-        sidecar = {name: getattr(self.scene, name) for name in OPTICS}
+        sidecar = {name: getattr(self.scene, name) for name in OPTICS} | {"medium_index": 1.0}
         if not self.scene.is_processed:
             sidecar["bayer"] = "none" if self.scene.monochrome else "BGGR"
             sidecar |= {"black_level": camera.BLACK_LEVEL, "white_level": camera.WHITE_LEVEL}
@@ -37,9 +37,8 @@ class Simulation:
     def hologram(self) -> Hologram:
         """The frame as if it had been saved with its sidecar and read again."""
         options = {key: value for key, value in self.sidecar.items() if key != "simulated"}
-        digest = hashlib.sha256(self.pixels).hexdigest()
-        source = Source(name="simulated", sha256=digest, shape=self.pixels.shape, simulated=True)
-        return Hologram(self.pixels, Settings(**options), source)
+        read = next(read_holograms(self.pixels, options | {"rig": {}}))
+        return replace(read, source=structs.replace(read.source, name="simulated", simulated=True))
 
 
 def simulate(scene: Scene) -> Simulation:
@@ -49,6 +48,7 @@ def simulate(scene: Scene) -> Simulation:
     objects = slide.sample(scene, max(256, sampling.halo_px), np.random.default_rng([1, scene.seed]))
     specks = slide.sensor_dust(scene, np.random.default_rng([2, scene.rig_seed]))
     rig = np.random.default_rng([3, scene.rig_seed])
+    # The count keeps a blank frame from sharing its noise with the sample that it is to divide.
     noise = np.random.default_rng([4, scene.seed, scene.noise_seed, len(objects)])
 
     intensity, footprints = light.intensity(scene, sampling, objects, specks)

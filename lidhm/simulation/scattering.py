@@ -65,7 +65,7 @@ def _patches(
     f = fft.fftfreq(side, grid.step_um).astype(np.float32)
     f2 = f[:, None] ** 2 + f**2
     transform = phasor(-2 * np.pi * np.outer(axis_um, f)) * (grid.fine_um / grid.step_um)
-    spectra = transform.T @ (fine.reshape(-1, fine_side) @ transform).reshape(-1, 2, fine_side, side)
+    spectra = transform.T @ fine @ transform  # one small product a patch: a large one would wake BLAS threads
     ramps = (-2 * np.pi * grid.step_um * (offsets + side // 2)[:, :, None] * f).astype(np.float32)
     defocus = defocus_um.astype(np.float32)[:, None, None] * grid.phase_per_um(f2)
     spectra *= (phasor(defocus + ramps[:, 0, :, None] + ramps[:, 1, None, :]) * grid.passband(f2))[:, None]

@@ -130,4 +130,6 @@ def checked(scene: Scene) -> Scene:
         raise SettingError(f"The infected stages add up to {scene.infected_pct:g}%, which is over 100%.")
     if scene.crenated_pct + scene.elongated_pct > 100 + 1e-9:
         raise SettingError("crenated_pct and elongated_pct add up to over 100%.")
+    if scene.monochrome and scene.is_processed:
+        raise SettingError("A processed picture is in colour, so it cannot come from a monochrome sensor.")
     return scene
