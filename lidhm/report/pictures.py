@@ -35,7 +35,7 @@ def marked(picture: Picture, cells: np.ndarray, box: Box | None = None, size_px:
     left, top, width, height = box
     zoom = size_px / max(width, height)
     size = max(1, round(width * zoom)), max(1, round(height * zoom))
-    grey = cv2.LUT(_resized(picture.phase[window(picture, box)], size), 255 - _levels(0, BLACK_RAD))
+    grey = cv2.LUT(resized(picture.phase[window(picture, box)], size), 255 - _levels(0, BLACK_RAD))
     image = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
     for x, y, across, down in picture.crowded:
         corners = np.array([x - left, y - top, x + across - left, y + down - top]) * zoom
@@ -125,7 +125,7 @@ def _levels(low_rad: float, high_rad: float) -> np.ndarray:
     return np.interp(np.linspace(*PICTURE_RANGE_RAD, 256), (low_rad, high_rad), (0, 255)).astype(np.uint8)
 
 
-def _resized(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+def resized(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     return cv2.resize(
         image, size, interpolation=cv2.INTER_AREA if size[0] < image.shape[1] else cv2.INTER_CUBIC
     )
@@ -156,7 +156,7 @@ def _outline(image: np.ndarray, numbers: np.ndarray, cells: np.ndarray) -> None:
     for label, colour in COLOURS.items():
         own = np.isin(numbers, cells["cell"][cells["label"] == label])
         if own.any():
-            body = cv2.compare(_resized(own * np.uint8(255), size), np.array(110.0), cv2.CMP_GT)
+            body = cv2.compare(resized(own * np.uint8(255), size), np.array(110.0), cv2.CMP_GT)
             edge = cv2.morphologyEx(body, cv2.MORPH_GRADIENT, neighbours) | body * seams
             _paint(image, cv2.GaussianBlur(edge, (3, 3), 0.6), colour)
 
@@ -169,7 +169,7 @@ def _stamp(label: str, radius_px: float, stroke_px: int) -> np.ndarray:
         np.round(4 * (np.array(stroke) * radius_px + side / 2)).astype(np.int32) for stroke in _SHAPES[label]
     ]
     cv2.polylines(large, strokes, True, (255,), 4 * stroke_px + 1)
-    return _resized(large, (side, side))
+    return resized(large, (side, side))
 
 
 def _place(image: np.ndarray, stamp: np.ndarray, x: np.ndarray, y: np.ndarray, colour: str) -> None:

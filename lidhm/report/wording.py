@@ -1,9 +1,11 @@
 """The words and number formats that every interface shares."""
 
+import math
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from lidhm.core.settings import Settings
     from lidhm.diagnosis.calibration import Calibration
 
 PARASITEMIA = "Late-stage parasitemia"
@@ -92,3 +94,13 @@ def calibration_used(calibration: "Calibration | None") -> str:
     return (
         f"{calibration.name} ({donor}, {count(calibration.cell_count, 'cell')}, {calibration.created[:10]})"
     )
+
+
+def optics(settings: "Settings") -> str:
+    """The rig in one line."""
+    light = "plane wave" if math.isinf(settings.source_mm) else f"source at {settings.source_mm:g} mm"
+    return f"{settings.wavelength_nm:g} nm, {light}, {settings.pixel_um:g} µm pixels"
+
+
+def length(length_um: float) -> str:
+    return f"{length_um / 1000:g} mm" if length_um >= 1000 else f"{length_um:g} µm"

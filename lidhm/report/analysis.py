@@ -1,0 +1,82 @@
+"""The files that an analysis leaves: `result.json`, `cells.csv` and `report.html`."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lidhm.cells.measurement import Box
+from lidhm.cells.table import EXCLUSIONS
+from lidhm.diagnosis.result import Result
+from lidhm.files import stored
+from lidhm.report import charts, page, pictures, summary, tables, views
+
+_GALLERY_CELLS = 12
+_THUMBNAIL_PX = 560
+
+
+def write(result: Result, folder: str | Path, figures: bool = False) -> None:
+    """Write into an existing folder. `figures` adds `figures/`, with what a researcher would publish."""
+    folder = Path(folder)
+    tables.write(folder / "cells.csv", tables.cell_columns(result.cells))
+    (folder / "report.html").write_text(as_html(result), "utf-8", "replace")
+    if figures:
+        from lidhm.report import publication  # matplotlib is slow to import
+
+        publication.write(result, folder / "figures")
+    (folder / "result.json").write_bytes(stored.encode(summary.as_dict(result)))
+
+
+def as_html(result: Result) -> str:
+    """The report, as one page that needs no other file."""
+    return page.render(
+        "analysis.html",
+        result=result,
+        summary=summary,
+        record=summary.as_dict(result),
+        pictures=pictures,
+        exclusions=EXCLUSIONS,
+        labels={label: int(np.sum(result.cells["label"] == label)) for label in pictures.COLOURS},
+        shown=_shown(result),
+    )
+
+
+def _shown(result: Result) -> dict[str, Any] | None:
+    """Every picture and chart of the page; None when no frame was usable."""
+    fields = views.fields(result)
+    if not fields:
+        return None
+    main = views.most_telling(fields)
+    detail, focus = views.detail(main), result.fields[main.number - 1].focus
+    pictured = {field.number: field.picture for field in fields}
+    gallery = {
+        label: [
+            (cell, pictures.jpeg(pictures.crop(pictured[cell["field"] + 1], cell["x_px"], cell["y_px"])))
+            for cell in views.examples(result, label, _GALLERY_CELLS)
+        ]
+        for label in views.COUNTED
+    }
+    return {
+        "main": _view(main, detail=detail),
+        "detail": detail and _view(main, detail),
+        "thumbnails": [_view(field, size_px=_THUMBNAIL_PX) for field in fields if len(fields) > 1],
+        "gallery": {label: cells for label, cells in gallery.items() if cells},
+        "masses": charts.mass_histogram(result.cells),
+        "focus": charts.focus_curve(focus) if focus and focus.curves else None,
+    }
+
+
+def _view(
+    field: views.Field, box: Box | None = None, detail: Box | None = None, size_px: int = 1500
+) -> dict[str, Any]:
+    left, top, width, height = box = box or pictures.whole(field.picture)
+    width_um = width * field.picture.sample_pixel_um
+    return {
+        "field": field,
+        "image": pictures.jpeg(pictures.marked(field.picture, field.cells, box, size_px)),
+        "aspect": width / height,
+        "width_um": width_um,
+        "bar_um": pictures.scale_bar_um(width_um),
+        "detail_pct": detail
+        and list(100 * np.subtract(detail, (left, top, 0, 0)) / np.tile((width, height), 2)),
+    }

@@ -1,0 +1,73 @@
+"""Which fields, regions and cells a report shows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lidhm.cells.measurement import Box, Picture
+from lidhm.diagnosis.result import Result
+from lidhm.report import pictures
+
+COUNTED = ("infected", "uninfected", "unclassified")
+
+_DETAIL_UM = np.array([420, 170])
+
+
+@dataclass(frozen=True)
+class Field:
+    """A frame that has a picture, with its labelled cells."""
+
+    number: int  # from 1, as in cells.csv
+    picture: Picture
+    cells: np.ndarray
+
+
+def fields(result: Result) -> list[Field]:
+    return [
+        Field(index + 1, field.picture, result.cells[result.cells["field"] == index])
+        for index, field in enumerate(result.fields)
+        if field.picture
+    ]
+
+
+def most_telling(shown: list[Field]) -> Field:
+    """The field with the most flagged cells, or else the most counted."""
+    return max(
+        shown,
+        key=lambda field: (
+            np.sum(field.cells["label"] == "infected"),
+            np.sum(field.cells["label"] != "excluded"),
+        ),
+    )
+
+
+def detail(field: Field) -> Box | None:
+    """A region around the flagged cell, or else the counted cell, nearest to the middle of them all.
+
+    None when the picture is hardly larger than that.
+    """
+    left, top, *extent = pictures.whole(field.picture)
+    size = np.minimum(np.ceil(_DETAIL_UM / field.picture.sample_pixel_um), extent).astype(int)
+    if 1.5 * size[0] > max(extent):
+        return None
+    centre = np.add((left, top), np.divide(extent, 2))
+    labels = field.cells["label"]
+    for wanted in (labels == "infected", labels != "excluded"):
+        if wanted.any():
+            places = np.column_stack([field.cells["x_px"][wanted], field.cells["y_px"][wanted]])
+            centre = places[np.argmin(np.hypot(*(places - places.mean(axis=0)).T))]
+            break
+    x, y = np.clip(centre - size / 2, (left, top), np.add((left, top), extent) - size).astype(int)
+    return int(x), int(y), int(size[0]), int(size[1])
+
+
+def examples(result: Result, label: str, most: int) -> np.ndarray:
+    """Cells of one label, spread evenly from the highest score to the lowest, so that doubtful ones show too.
+
+    Where nothing was scored, phase stands in for the score.
+    """
+    pictured = [index for index, field in enumerate(result.fields) if field.picture]
+    cells = result.cells[(result.cells["label"] == label) & np.isin(result.cells["field"], pictured)]
+    order = np.lexsort((-cells["phase_rad"], -np.nan_to_num(cells["score"])))
+    count = min(most, len(cells))
+    return cells[order[((np.arange(count) + 0.5) * len(cells) / max(count, 1)).astype(int)]]
