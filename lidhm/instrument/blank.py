@@ -12,8 +12,9 @@ from lidhm.instrument import frames, preview
 from lidhm.instrument.parts import InstrumentError
 
 _VERSION = 1
-_MOST_PER_MM2 = 200  # specks, as the number of cells that would scatter as much
-_CLEAN_PER_MM2 = 10
+# Dust, as the number of cells that would scatter as much. One cell is worth about three specks.
+_MOST_PER_MM2 = 50
+_CLEAN_PER_MM2 = 10  # less cannot be found again among a sample's own fringes
 
 NOT_BLANK = (
     "The field is not empty, so this cannot be the blank frame. Take the sample out; "
@@ -29,7 +30,6 @@ def store(path: Path, pixels: np.ndarray, bayer: str, black_level: float) -> Non
         raise InstrumentError(NOT_BLANK)
     packed = io.BytesIO()
     np.savez(packed, version=_VERSION, pixels=pixels)
-    path.parent.mkdir(parents=True, exist_ok=True)
     write_atomic(path, packed.getvalue())
 
 

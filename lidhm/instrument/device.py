@@ -55,7 +55,7 @@ def sensor_retouching() -> bool | None:
 
 
 def usb_drives() -> list[Drive]:
-    """Drives mounted under /media that lidhm can write to. A folder left by one that was pulled is not one."""
+    """Writable drives mounted under /media. The folder that a pulled drive leaves is not one."""
     drives = []
     for line in (read("proc/self/mounts") or "").splitlines():
         source, escaped = line.split(" ")[:2]

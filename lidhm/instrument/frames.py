@@ -68,7 +68,7 @@ def moved(first: np.ndarray, later: np.ndarray) -> bool:
 
 
 def combine(lit: Sequence[Frame], dark: Sequence[Frame]) -> tuple[np.ndarray, int]:
-    """The mean lit frame less the mean dark one, on a flat black level, and the count of hot pixels mended."""
+    """The mean lit frame less the mean dark one, on a flat black level, and how many hot pixels it had."""
     glow = _mean(dark)
     rows, columns = np.nonzero(glow > np.percentile(glow[::7, ::7], 90) + _HOT_COUNTS)
     light = _mean(lit)

@@ -85,8 +85,10 @@ class Microscope:
         }
 
     def close(self) -> None:
-        self._panel.close()
-        self._drop_camera()
+        try:
+            self._panel.close()
+        finally:
+            self._drop_camera()
 
     def _expose(self, progress: Progress) -> tuple[np.ndarray, dict[str, Any]]:
         with self._working() as sequencer:

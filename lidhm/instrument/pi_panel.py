@@ -1,7 +1,9 @@
 """The LED and the button on the Raspberry Pi's header, through rpi-lgpio."""
 
+import os
 from collections.abc import Callable
-from contextlib import chdir
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from lidhm.core.home import cache_folder
@@ -49,13 +51,17 @@ class PiPanel:
 
 
 def _import_gpio() -> Any:
+    before = Path.cwd()
     try:
         cache_folder().mkdir(parents=True, exist_ok=True)
-        with chdir(cache_folder()):  # importing lgpio makes a pipe in the working directory
-            from RPi import GPIO
+        os.chdir(cache_folder())  # importing lgpio makes a pipe in the working directory
+        from RPi import GPIO
     except (ImportError, RuntimeError, OSError) as error:
         raise InstrumentError(
             f"The LED and the button cannot be used, because rpi-lgpio does not load ({error}). "
             "On a Raspberry Pi, run install.sh."
         ) from error
+    finally:
+        with suppress(PermissionError):  # sudo can start in a folder that the service's user cannot enter
+            os.chdir(before)
     return GPIO

@@ -10,8 +10,9 @@ from lidhm.instrument.sequence import GOOD_BRIGHTNESS, LEAST_BRIGHTNESS
 
 _SHAPE_PX = (360, 480)
 _CONTRAST = 2.5
-_VARIANCE_PER_CELL_MM2 = 1.0e-5  # fitted to simulated healthy blood, 1 mm above the sensor
-_DENSITY_HINTS = ((30, "No cells in view"), (150, "Few cells"), (1500, "Good cell density"))
+_VARIANCE_PER_CELL_MM2 = 2.65e-5  # fitted to simulated healthy blood, 1 mm above the sensor
+# Fringes overlap in a crowd, so 1,500 cells/mm² reads as 1,400.
+_DENSITY_HINTS = ((30, "No cells in view"), (150, "Few cells"), (1400, "Good cell density"))
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Preview:
 
 
 def cells_per_mm2(fringes: np.ndarray) -> float:
-    """A rough density from the strength of `frames.fringes`, to which each cell adds alike. Dust counts too."""
+    """A rough density from the variance of `frames.fringes`, to which each cell adds alike, and dust too."""
     return float(frames.shared(fringes, fringes).mean()) / _VARIANCE_PER_CELL_MM2
 
 
