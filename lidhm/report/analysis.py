@@ -76,7 +76,7 @@ def _view(
         "image": pictures.jpeg(pictures.marked(field.picture, field.cells, box, size_px)),
         "aspect": width / height,
         "width_um": width_um,
-        "bar_um": pictures.scale_bar_um(width_um),
+        "bar_um": pictures.round_length(width_um),
         "detail_pct": detail
         and list(100 * np.subtract(detail, (left, top, 0, 0)) / np.tile((width, height), 2)),
     }

@@ -57,18 +57,21 @@ def mass_histogram(cells: np.ndarray) -> str | None:
 
 def _chart(lines: list[_Line], x_label: str, y_ticks: dict[float, str], mark: float | None = None) -> str:
     low, high = lines[0].x[0], lines[0].x[-1]
-    step = pictures.scale_bar_um(1.5 * (high - low) or 1)
+    step = pictures.round_length(1.5 * (high - low) or 1)
 
-    def across(x: np.ndarray | float) -> np.ndarray:
-        return np.interp(x, (low, high), (_LEFT, _RIGHT)).round(1)
+    def across(x: float) -> float:
+        return round(float(np.interp(x, (low, high), (_LEFT, _RIGHT))), 1)
 
-    def down(y: np.ndarray | float) -> np.ndarray:
-        return np.interp(y, (min(y_ticks), max(y_ticks)), (_BOTTOM, _TOP)).round(1)
+    def down(y: float) -> float:
+        return round(float(np.interp(y, (min(y_ticks), max(y_ticks)), (_BOTTOM, _TOP))), 1)
 
     return page.render(
         "chart.svg",
         frame=(_LEFT, _RIGHT, _TOP, _BOTTOM),
-        lines=[(line, " ".join(map("{},{}".format, across(line.x), down(line.y)))) for line in lines],
+        lines=[
+            (line, " ".join(f"{across(x)},{down(y)}" for x, y in zip(line.x, line.y, strict=True)))
+            for line in lines
+        ],
         x_ticks=[(across(x), f"{x:,g}") for x in np.arange(np.ceil(low / step), high // step + 1) * step + 0],
         y_ticks=[(down(y), text) for y, text in y_ticks.items()],
         x_label=x_label,

@@ -104,7 +104,7 @@ def _patch(picture: Picture, x_px: float, y_px: float) -> tuple[np.ndarray, np.n
 
 
 def _scale_bar(axes: Axes, width_um: float) -> None:
-    bar_um = pictures.scale_bar_um(1.5 * width_um)
+    bar_um = pictures.round_length(1.5 * width_um)
     bar = AnchoredSizeBar(
         axes.transData, bar_um, wording.length(bar_um), "lower left", 0.3, 0.4, size_vertical=width_um / 100
     )

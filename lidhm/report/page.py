@@ -29,6 +29,7 @@ def _environment() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        optimized=False,  # most pages render once, so compiling them quickly matters more
     )
     environment.globals.update(wording=wording, version=__version__)
     environment.filters.update(

@@ -1,6 +1,7 @@
 """Phase pictures with their cells marked, as BGR arrays. OpenCV only, because every analysis draws them."""
 
 import math
+from functools import cache
 
 import cv2
 import numpy as np
@@ -18,7 +19,7 @@ BLACK_RAD = 3.0
 
 _CELL_UM = 8.0
 _OUTLINE_FROM_PX = 11  # a cell drawn smaller than this has no room for an outline
-_SHAPES = {  # strokes through the corners of a marker of radius 1
+_SHAPES: dict[str, list[list[tuple[float, float]]]] = {  # strokes through the corners of a marker of radius 1
     "infected": [[(-1, -1), (1, -1), (1, 1), (-1, 1)]],
     "unclassified": [[(0, -1.4), (1.3, 0.9), (-1.3, 0.9)]],
     "excluded": [[(-0.8, -0.8), (0.8, 0.8)], [(-0.8, 0.8), (0.8, -0.8)]],
@@ -71,12 +72,23 @@ def crop(picture: Picture, x_px: float, y_px: float, size_px: int = 96) -> np.nd
         flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP,
         borderValue=(255 * -low / (high - low),),
     )
-    return cv2.applyColorMap(cv2.LUT(enlarged, _levels(*CROP_RANGE_RAD)), cv2.COLORMAP_VIRIDIS)
+    return ramp()[0, _levels(*CROP_RANGE_RAD)].take(enlarged, axis=0)
 
 
+@cache
 def ramp() -> np.ndarray:
     """The colours of a crop from one end of `CROP_RANGE_RAD` to the other, one pixel high."""
     return cv2.applyColorMap(np.arange(256, dtype=np.uint8)[None], cv2.COLORMAP_VIRIDIS)
+
+
+def resized(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Smoothly, to this width and height."""
+    if size[0] >= image.shape[1]:
+        return cv2.resize(image, size, interpolation=cv2.INTER_CUBIC)
+    # OpenCV averages several times faster by an exact half than by any other ratio.
+    while image.shape[1] >= 2 * size[0] and image.shape[0] >= 2 * size[1]:
+        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
 
 
 def png(image: np.ndarray) -> bytes:
@@ -87,10 +99,10 @@ def jpeg(image: np.ndarray) -> bytes:
     return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 90])[1].tobytes()
 
 
-def scale_bar_um(width_um: float) -> float:
-    """A round length of at most a fifth of a picture's width."""
-    decade = 10.0 ** math.floor(math.log10(width_um / 5))
-    return max((step * decade for step in (2, 5) if step * decade <= width_um / 5), default=decade)
+def round_length(width: float) -> float:
+    """1, 2 or 5 times a power of ten, and at most a fifth of `width`: for a scale bar or between ticks."""
+    decade = 10.0 ** math.floor(math.log10(width / 5))
+    return max((step * decade for step in (2, 5) if step * decade <= width / 5), default=decade)
 
 
 def whole(picture: Picture) -> Box:
@@ -123,12 +135,6 @@ def cell_numbers(picture: Picture, box: Box) -> np.ndarray:
 def _levels(low_rad: float, high_rad: float) -> np.ndarray:
     """A look-up table that spreads this range of a picture's phases over 0 to 255."""
     return np.interp(np.linspace(*PICTURE_RANGE_RAD, 256), (low_rad, high_rad), (0, 255)).astype(np.uint8)
-
-
-def resized(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    return cv2.resize(
-        image, size, interpolation=cv2.INTER_AREA if size[0] < image.shape[1] else cv2.INTER_CUBIC
-    )
 
 
 def _bgr(colour: str) -> np.ndarray:

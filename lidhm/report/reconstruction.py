@@ -56,7 +56,7 @@ def _panel(values: np.ndarray, name: str, unit: str, width_um: float) -> np.ndar
     panel = np.full((height + _MARGIN_PX + _CAPTION_PX, _PANEL_PX + 2 * _MARGIN_PX), 255, np.uint8)
     panel[_MARGIN_PX:-_CAPTION_PX, _MARGIN_PX : _MARGIN_PX + width] = np.interp(values, (low, high), (0, 255))
 
-    bar_um = pictures.scale_bar_um(width_um)
+    bar_um = pictures.round_length(width_um)
     bar_px, baseline = round(width * bar_um / width_um), len(panel) - 16
     panel[baseline - 9 : baseline - 3, _MARGIN_PX : _MARGIN_PX + bar_px] = 0
     # In mm, because OpenCV 4 cannot draw a µ.

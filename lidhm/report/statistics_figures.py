@@ -56,7 +56,7 @@ def densities(result: Result) -> Figure:
                 *_density(cells[name]), c=pictures.COLOURS[label], ls=style, label=_legend(label, cells)
             )
         for limit in thresholds.get(name, ()):
-            axes.axvline(limit, label="Threshold", **_THRESHOLD)  # type: ignore[arg-type]
+            axes.axvline(limit, label="Threshold", **_THRESHOLD)
         axes.set(xlabel="Score" if name == "score" else wording.feature(name), yticks=[], ylim=(0, None))
     figure.supylabel("Density within each group", size="medium")
     _shared_legend(figure, list(grid))

@@ -10,7 +10,7 @@ from lidhm.report import pictures
 
 COUNTED = ("infected", "uninfected", "unclassified")
 
-_DETAIL_UM = np.array([420, 170])
+_DETAIL_UM = np.array([420, 130])
 
 
 @dataclass(frozen=True)

@@ -64,4 +64,4 @@ def test_examples_span_the_scores(make_result):
 
 @pytest.mark.parametrize(("width_um", "bar_um"), [(6224, 1000), (420, 50), (100, 20), (24, 2), (4, 0.5)])
 def test_scale_bar(width_um, bar_um):
-    assert pictures.scale_bar_um(width_um) == pytest.approx(bar_um)
+    assert pictures.round_length(width_um) == pytest.approx(bar_um)
