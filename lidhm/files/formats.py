@@ -10,15 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from lidhm.core.errors import FileError, LidhmError
 from lidhm.files.access import explained, read_bytes
-
-if TYPE_CHECKING:
-    from tifffile import TiffFile
 
 SUFFIXES = (".png", ".tif", ".tiff", ".dng", ".jpg", ".jpeg", ".bmp", ".npy")
 MAX_PIXELS = 200_000_000
@@ -189,14 +186,14 @@ def _check_whole(page: Any, file_bytes: int) -> None:
 
 
 @contextmanager
-def _tiff(path: Path) -> Iterator["TiffFile"]:
+def _tiff(path: Path) -> Iterator[Any]:
     import tifffile
 
     with _decoding(path, "TIFF"), tifffile.TiffFile(path) as tiff:
         yield tiff
 
 
-def _planes(tiff: "TiffFile", path: Path) -> list[tuple[Any, int | None]]:
+def _planes(tiff: Any, path: Path) -> list[tuple[Any, int | None]]:
     """Each frame's page, and its place in that page if the page holds a stack of grey planes."""
     planes: list[tuple[Any, int | None]] = []
     for page in tiff.pages:
@@ -216,7 +213,7 @@ def _planes(tiff: "TiffFile", path: Path) -> list[tuple[Any, int | None]]:
     return planes
 
 
-def _tiff_frames(tiff: "TiffFile", path: Path, only: int | None) -> Iterator[Frame]:
+def _tiff_frames(tiff: Any, path: Path, only: int | None) -> Iterator[Frame]:
     planes = _planes(tiff, path)
     stated = {}
     if (tiff.imagej_metadata or {}).get("unit") in _MICRONS:

@@ -1,7 +1,7 @@
 """Holograms in, holograms and maps out."""
 
 import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from lidhm.core.errors import FileError
 from lidhm.core.hologram import Hologram, Source
 from lidhm.core.settings import Settings
-from lidhm.files import formats, sensor, settings, stored
+from lidhm.files import formats, light, sensor, settings, stored
 from lidhm.files.access import explained
 from lidhm.files.formats import Frame
-from lidhm.files.output import write_atomic
+from lidhm.files.output import result_files, write_atomic
 
 Image = str | Path | np.ndarray
 
@@ -26,15 +26,19 @@ def read_holograms(
 ) -> Iterator[Hologram]:
     """One hologram for each page of a file, read as it is asked for; or only that `page`, counted from 0.
 
-    Each of these overrides the one before: defaults, rig profile, the file's metadata, its sidecar, `options`.
+    Each overrides the one before: defaults, rig profile, the file's metadata, its sidecar, `options`.
     """
     rig, given = settings.rig_profile(options), settings.given(options)
     for frame, own, simulated in _frames(source, page):
-        stated = rig | own | given
-        counts = sensor.interpret(frame, stated, Settings(**stated).wavelength_nm)
+        # A rig's levels describe its raw frames, not the JPEGs that it also saves.
+        usual = {key: value for key, value in rig.items() if not (frame.lossy and key in sensor.SENSOR_KEYS)}
+        stated = usual | own | given
+        counts = sensor.interpret(frame, stated)
+        if counts.processed and frame.samples.ndim == 3 and "wavelength_nm" not in own | given:
+            light.refuse_smear(frame.name, frame.samples[..., :3])
         chosen = Settings(**stated | {key: getattr(counts, key) for key in sensor.SENSOR_KEYS})
         origin = Source(
-            name=frame.name,
+            name=frame.name.encode(errors="replace").decode(),  # a file's name need not be valid Unicode
             sha256=frame.sha256,
             shape=counts.pixels.shape,
             processed=counts.processed,
@@ -48,16 +52,31 @@ def read_holograms(
             yield Hologram(counts.pixels, chosen, replace(origin, background_sha256=sha256), blank)
 
 
-def find_images(folder: Path) -> list[Path]:
-    """The images in a folder and below it, apart from hidden ones and lidhm's own results."""
+def image_files(paths: Iterable[str | Path], background: str | Path | None = None) -> list[Path]:
+    """The files named and the images in the folders named, each once. A folder's blank frame is left out."""
+    blank = Path(background).resolve() if background else None
+    files: dict[Path, Path] = {}
+    for path in map(Path, paths):
+        found = [file for file in _images_in(path) if file.resolve() != blank] if path.is_dir() else [path]
+        if not found:
+            raise FileError(f"{path} holds no images ({', '.join(formats.SUFFIXES)}).")
+        for file in found:
+            files.setdefault(file.resolve(), file)
+    return list(files.values())
+
+
+def _images_in(folder: Path, skip: frozenset[Path] = frozenset()) -> list[Path]:
+    """The images in a folder and below it, apart from hidden ones and those among lidhm's own results."""
+    found = []
     with explained(folder, "read"):
-        entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
-        found = [
-            entry for entry in entries if entry.suffix.lower() in formats.SUFFIXES and not entry.is_dir()
-        ]
-        for entry in entries:
-            if entry.is_dir() and not entry.is_symlink() and not (entry / "result.json").exists():
-                found += find_images(entry)
+        skip |= result_files(folder)
+        for entry in sorted(folder.iterdir()):
+            if entry.name.startswith(".") or entry in skip:
+                continue
+            if entry.is_dir():
+                found += [] if entry.is_symlink() else _images_in(entry, skip)
+            elif entry.suffix.lower() in formats.SUFFIXES:
+                found.append(entry)
     return found
 
 
@@ -134,12 +153,13 @@ def _background(
     (rows, columns), (height, width) = blank.samples.shape[:2], counts.pixels.shape
     if (rows, columns) != (height, width):
         raise FileError(
-            f"The background {blank.name} is {columns} × {rows} pixels, but {frame.name} is {width} × {height}. "
-            "Take both with the same camera mode."
+            f"The background {blank.name} is {columns} × {rows} pixels, but {frame.name} is "
+            f"{width} × {height}. Take both with the same camera mode."
         )
     # A blank that is stored like the frame, and says nothing of itself, is from the same sensor.
     alike = blank.samples.dtype == frame.samples.dtype and blank.samples.shape == frame.samples.shape
-    found = sensor.interpret(blank, {**stated, **own} if alike else own, Settings(**stated).wavelength_nm)
+    shared = {key: value for key, value in stated.items() if alike or key not in sensor.SENSOR_KEYS}
+    found = sensor.interpret(blank, shared | own)
     if found.processed != counts.processed:
         raise FileError(
             f"Of the background {blank.name} and {frame.name}, one is raw and one is a processed picture. "

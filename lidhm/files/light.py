@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lidhm.core.errors import SettingError
+from lidhm.core.errors import FileError, SettingError
 from lidhm.core.settings import Bayer
 
 COLOURS = ("red", "green", "blue")
@@ -11,6 +11,8 @@ COLOURS = ("red", "green", "blue")
 _LIT_BY_NM = {"red": (570, 2000), "green": (465, 610), "blue": (200, 505)}
 _DOMINANT = 2.0  # a colour this many times brighter than the next is the light's own
 _PLANES_DIFFER = 0.05
+_PALE = 0.5  # dimmest sRGB channel over brightest: 0.75 or more in smears, 0.3 under a green LED
+_STAIN_SPREAD = 0.013  # 0.016 or more in smears, 0.007 in white-balanced holograms
 _ORDER_BY_BLUE: tuple[Bayer, ...] = ("BGGR", "GBRG", "GRBG", "RGGB")
 
 
@@ -43,7 +45,7 @@ def mosaic_order(levels: np.ndarray) -> Bayer:
 def check_mosaic_light(name: str, levels: np.ndarray, wavelength_nm: float) -> None:
     """Refuse a wavelength that cannot have lit these planes, whose levels are above black.
 
-    It does not trust the order, which a crop or a flip changes: one bright plane is red or blue, two are green.
+    A crop or a flip changes the order, so it is not used: one bright plane is red or blue, two are green.
     """
     brightest, second, third, _ = np.sort(levels)[::-1]
     if brightest > _DOMINANT * second:
@@ -65,6 +67,31 @@ def from_srgb(encoded: np.ndarray) -> np.ndarray:
     """Undo the sRGB curve, from and to a scale of 0 to 1."""
     encoded = np.maximum(encoded, 0)
     return np.where(encoded <= 0.04045, encoded / 12.92, ((encoded + 0.055) / 1.055) ** 2.4)
+
+
+def refuse_smear(name: str, colour: np.ndarray) -> None:
+    """Refuse a photograph of a stained smear: it is pale, and its hue changes from place to place.
+
+    One LED puts the same pattern in every channel, even after a white balance has made the picture pale.
+    """
+    rows, columns = colour.shape[:2]
+    centre = colour[rows // 4 : rows * 3 // 4, columns // 4 : columns * 3 // 4]  # inside an eyepiece's circle
+    levels = survey(centre).mean(axis=(0, 1))
+    if levels.min() > _PALE * levels.max() and _hue_spread(centre) > _STAIN_SPREAD:
+        raise FileError(
+            f"{name} looks like a photograph of a stained smear: use `lidhm smear` for it. "
+            "If it is a hologram after all, give its --wavelength-nm."
+        )
+
+
+def _hue_spread(colour: np.ndarray) -> float:
+    """How much the channels' ratios differ between nearby patches, each large enough to average out noise."""
+    side = min(8, min(colour.shape[:2]) // 4)
+    rows, columns = (min(size // side, 128) for size in colour.shape[:2])
+    patches = colour[: rows * side, : columns * side].reshape(rows, side, columns, side, 3).mean(axis=(1, 3))
+    shade = np.log(np.maximum(patches, 0.05 * patches.max()))
+    hue = shade - shade.mean(axis=2, keepdims=True)
+    return float((hue[:, 3:] - hue[:, :-3]).std(axis=(0, 1)).max())
 
 
 def _check_wavelength(name: str, colours: tuple[str, ...], wavelength_nm: float) -> None:

@@ -91,6 +91,11 @@ def is_intact(folder: Path) -> bool:
     )
 
 
+def result_files(folder: Path) -> set[Path]:
+    """The files in this folder that lidhm wrote along with a result.json."""
+    return {folder / name for files in _manifest(folder).results if "result.json" in files for name in files}
+
+
 def numbered(name: str) -> Iterator[str]:
     """name, name-2, name-3 and so on."""
     return itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lidhm.core.errors import FileError, SettingError
-from lidhm.core.settings import Bayer
+from lidhm.core.settings import Bayer, Settings
 from lidhm.files import light
 from lidhm.files.formats import Frame
 
@@ -32,11 +32,12 @@ class Counts:
     assumptions: tuple[str, ...]
 
 
-def interpret(frame: Frame, stated: Mapping[str, Any], wavelength_nm: float) -> Counts:
+def interpret(frame: Frame, stated: Mapping[str, Any]) -> Counts:
     """Use what `stated` says of the sensor, work out the rest, and note each thing that was assumed."""
     if min(frame.samples.shape[:2]) < MIN_SIDE_PX:
         raise FileError(f"{frame.name} is under {MIN_SIDE_PX} pixels wide or high: too small for a hologram.")
     notes: list[str] = []
+    wavelength_nm = Settings(**stated).wavelength_nm
     samples = _finite(frame.name, _without_spare_channels(frame.samples, notes), notes)
     colour = samples.ndim == 3
     if colour:
@@ -122,7 +123,7 @@ def _bayer(pixels: np.ndarray, stated: Bayer | None, notes: list[str]) -> Bayer:
     notes.append(
         "No Bayer order was given, and the four 2 × 2 planes are alike: read as a monochrome sensor."
         if order == "none"
-        else f"No Bayer order was given, but the four 2 × 2 planes differ: read as a raw mosaic, probably {order}."
+        else f"No Bayer order was given, but the 2 × 2 planes differ: read as a mosaic, probably {order}."
     )
     return order
 
@@ -136,14 +137,15 @@ def _levelled(
     if samples.dtype == np.uint8 and white and white > 255:
         notes.append(f"The levels were given for counts up to {white:g}, and were scaled to this 8-bit file.")
         black, white = black and black * 256 / (white + 1), 255.0
-    elif shift := _padding_bits(samples, top):
-        # Levels that fit only the sensor's own counts are in those; otherwise they are in the file's.
-        in_file_counts = white >= 2 ** (16 - shift) if white else (black or 0) >= _LEAST_16_BIT_BLACK
-        if not (white and in_file_counts):
-            notes.append(f"{16 - shift}-bit counts were found in the high bits of 16, and shifted down.")
-        if in_file_counts:
-            black, white = black and black / 2**shift, white and white // 2**shift
-        samples, top, white = samples >> shift, top // 2**shift, white or 2.0 ** (16 - shift) - 1
+    elif padding := _padding_bits(samples, top):
+        bits, step = 16 - padding, 2**padding
+        if white and white >= 2**bits:
+            white = white // step * step  # the greatest count that such a file can hold
+        else:
+            notes.append(f"{bits}-bit counts were found in the high bits of 16, and shifted down.")
+            if black and not white and black >= _LEAST_16_BIT_BLACK:
+                black /= step
+            samples, top, white = samples >> padding, top // step, white or 2**bits - 1
     if white is None:
         white = _ceiling(samples, top)
         notes.append(f"No white level was given: pixels were taken to saturate at {white:g}.")
@@ -154,7 +156,8 @@ def _levelled(
         notes.append(f"No black level was given: {black:g} was assumed.")
     elif black >= white or 0 < top < 0.9 * black:
         raise SettingError(
-            f"{name} has counts up to {top:g}, so black_level cannot be {black:g}. Give it in the file's counts."
+            f"{name} has counts up to {top:g}, so black_level cannot be {black:g}. "
+            "Give it in the file's own counts."
         )
     kind = np.float32 if samples.dtype == np.float32 else np.uint16
     return np.ascontiguousarray(samples, kind), float(black), float(white)
@@ -165,7 +168,7 @@ def _padding_bits(samples: np.ndarray, top: float) -> int:
     if samples.dtype != np.uint16 or top <= 4095:
         return 0
     used = int(np.bitwise_or.reduce(light.survey(samples), axis=None))
-    return next((bits for bits in (8, 6, 4, 2) if used % 2**bits == 0 and np.ptp(light.survey(samples))), 0)
+    return next((bits for bits in (8, 6, 4, 2) if used % 2**bits == 0), 0)
 
 
 def _ceiling(samples: np.ndarray, top: float) -> float:
@@ -185,6 +188,6 @@ def _ceiling(samples: np.ndarray, top: float) -> float:
 def _pedestal(mosaic: np.ndarray, white: float) -> float:
     """A Raspberry Pi sensor's black level, a sixteenth of full scale, for the deepest scale that fits."""
     darkest = light.plane_levels(mosaic).min()
-    scale = 2 ** round(math.log2(white + 1))
-    fits = (scale / 16 / 4**fewer for fewer in range(3) if scale >= 256 * 4**fewer)
-    return next((level for level in fits if darkest >= 0.95 * level), 0.0)
+    deepest = round(math.log2(white + 1))
+    scales = [1] if white <= 2 else [2**bits for bits in (deepest, deepest - 2) if bits >= 8]
+    return next((scale / 16 for scale in scales if darkest >= 0.95 * scale / 16), 0.0)
