@@ -8,6 +8,7 @@ from typing import Any
 import click
 from msgspec import inspect
 
+from lidhm.files.output import check_writable, numbered
 from lidhm.files.settings import Setting, catalogue
 
 PATH = click.Path(path_type=Path, readable=False)  # the readers explain a bad path in one line
@@ -17,6 +18,14 @@ _METAVARS = {"z_range_um": "LOW HIGH", "roi": "X Y WIDTH HEIGHT"}
 background_option = click.option(
     "--background", type=PATH, metavar="FILE", help="A blank frame, taken with no sample, to divide by."
 )
+
+
+def output_folder(given: Path | None, source: Path, kind: str) -> Path:
+    """The folder given, else a new one here that is named after the source. Fails if it is not writable."""
+    names = map(Path, numbered(f"{source.resolve().stem[:100]}-{kind}"))
+    folder = given or next(name for name in names if not name.exists())
+    check_writable(folder)
+    return folder
 
 
 def settings_options(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -38,7 +47,7 @@ def _option(name: str, setting: Setting) -> Callable[..., Any]:
     kind, text = setting.kind, setting.description
     shape: dict[str, Any] = {}
     if isinstance(kind, inspect.TupleType):
-        kind, shape = kind.item_types[0], {"nargs": len(kind.item_types)}
+        shape, kind = {"nargs": len(kind.item_types)}, kind.item_types[0]
     elif isinstance(kind, inspect.VarTupleType):
         kind, shape, text = kind.item_type, {"multiple": True}, f"{text}; repeat the option for each"
     if isinstance(kind, inspect.LiteralType):

@@ -1,0 +1,44 @@
+"""`lidhm calibrate`: measure a healthy donor."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from lidhm.cli import INVALID_FRAME
+from lidhm.cli.options import PATH, background_option, settings_options
+from lidhm.cli.progress import progress_bar
+
+
+@click.command("calibrate")
+@click.argument("holograms", nargs=-1, required=True, type=PATH)
+@click.option("--out", type=PATH, metavar="FILE", help="Write to this new file, and do not make it active.")
+@click.option("--name", help="What to call it.  [default: after the first hologram]")
+@background_option
+@settings_options
+def command(holograms: tuple[Path, ...], out: Path | None, name: str | None, **options: Any) -> None:
+    """Measure a healthy donor's blood in HOLOGRAMS (files or folders), to compare samples with.
+
+    The calibration is stored and becomes the active one. A donor that is refused is kept too, for
+    --method paper only, and the exit status is 1.
+    """
+    import lidhm
+    from lidhm.files.images import image_files
+    from lidhm.files.output import check_writable
+    from lidhm.pipeline import calibrations
+    from lidhm.report.calibration import as_text
+
+    files = image_files(holograms, options["background"])
+    if out:
+        calibrations.check_free(out)
+    check_writable(out.parent if out else calibrations.folder())
+    with progress_bar() as progress:
+        calibration = lidhm.calibrate(files, out=out, name=name, progress=progress, **options)
+    click.echo(as_text(calibration).rstrip())
+    if out:
+        click.echo(f"Written to {click.format_filename(out)}")
+    elif (active := calibrations.active_name()) == calibration.name:
+        click.echo(f"Stored as {calibration.name}, which is now the active calibration.")
+    else:
+        click.echo(f"Stored as {calibration.name}. The active calibration is still {active}.")
+    raise click.exceptions.Exit(INVALID_FRAME if calibration.refusals else 0)
