@@ -104,10 +104,12 @@ def test_every_colour_form_gives_the_scene(tmp_path, read, picture_of, scene, na
     if name == "planar.tif":
         tifffile.imwrite(path, np.moveaxis(picture, 2, 0), photometric="rgb", planarconfig="separate")
     else:
-        Image.fromarray(picture).convert("RGBA" if "alpha" in name else "RGB").save(path, quality=98)
+        Image.fromarray(picture).convert("RGBA" if "alpha" in name else "RGB").save(
+            path, quality=98, subsampling=0
+        )
     hologram = read(path)
     assert hologram.source.processed and hologram.settings.bayer == "none"
-    assert np.std(hologram.pixels / (0.4 * 65535) - scene) < 0.2 * scene.std()
+    assert np.std(hologram.pixels / (0.4 * 65535) - scene) < 0.012
 
 
 @pytest.mark.parametrize("mode", ["L", "LA", "RGB", "RGBA", "P"])
@@ -123,7 +125,7 @@ def test_a_grey_jpeg_is_a_picture_whatever_the_rig_says_of_its_raw_frames(tmp_pa
     Image.fromarray(picture_of(0.4)[..., 0]).save(tmp_path / "a.jpg", quality=98)
     hologram = read(tmp_path / "a.jpg", rig=SENSOR)
     assert hologram.source.processed
-    assert np.std(hologram.pixels / (0.4 * 65535) - scene) < 0.2 * scene.std()
+    assert np.std(hologram.pixels / (0.4 * 65535) - scene) < 0.012
 
 
 @pytest.mark.parametrize(
