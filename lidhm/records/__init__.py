@@ -1,0 +1,1 @@
+"""What the instrument remembers: frames as files, and an SQLite index of samples, results and reviews."""
