@@ -41,6 +41,8 @@ put() {
 check_system() {
     [[ -f $boot/config.txt && -f $boot/cmdline.txt ]] ||
         fail "This is not Raspberry Pi OS: /boot/firmware is missing. On a laptop, use 'make demo'."
+    [[ $(head -n 1 "$boot/cmdline.txt") == *root=* ]] ||
+        fail "The first line of $boot/cmdline.txt has no root=. Repair it first."
     release=$(sed -n 's/^VERSION_CODENAME=//p' "$root/etc/os-release")
     [[ $release == bookworm || $release == trixie ]] ||
         fail "Raspberry Pi OS Bookworm or Trixie is needed, and this is ${release:-another system}."
@@ -89,7 +91,7 @@ set_boot_files() {
     put "$boot/config.txt" 644 "$(
         block="$begin"$'\n'"$(<"$here/firmware_config/config.txt")"$'\n'"$end" awk -v begin="$begin" -v end="$end" '
             { sub(/\r$/, "") }
-            $0 == begin { inside = 1; held = ""; next }
+            $0 == begin { if (inside) printf "%s", held; inside = 1; held = ""; next }
             inside && $0 == end { print ENVIRON["block"]; inside = 0; done = 1; next }
             inside { held = held $0 "\n"; next }
             { print }
@@ -97,7 +99,6 @@ set_boot_files() {
     )"
     # The firmware reads only the first line.
     others=$(head -n 1 "$boot/cmdline.txt" | sed -E 's/ *imx477\.dpc_enable=[^ ]*//g; s/[[:space:]]+$//')
-    [[ $others == *root=* ]] || fail "The first line of $boot/cmdline.txt has no root=. Repair it first."
     put "$boot/cmdline.txt" 644 "$others $(<"$here/firmware_config/cmdline.txt")"
 }
 

@@ -14,7 +14,6 @@ from lidhm.files.output import check_writable
 from lidhm.files.settings import resolve
 from lidhm.instrument import device, settings
 from lidhm.instrument.microscope import Microscope, open_microscope
-from lidhm.instrument.parts import CameraBusyError
 from lidhm.instrument.pi_panel import BUTTON_PIN, LED_PIN
 from lidhm.pipeline import calibrations
 
@@ -44,6 +43,10 @@ def examine(*, simulate: bool, ask_for_press: Callable[[], None] | None = None) 
     yield _tried("Calibration", lambda name: _calibration(name, simulate))
     if model := device.pi_model():
         yield from _raspberry_pi(model)
+        if not simulate and _unit("Service", "lidhm.service").state == "ok":
+            remedy = "To check it and the LED, run 'sudo systemctl stop lidhm' first."
+            yield Finding("Camera", "skip", "The service is using it", remedy)
+            return
     elif not simulate:
         yield Finding(
             "Hardware", "skip", "This is not a Raspberry Pi. --simulate checks the simulated parts."
@@ -165,13 +168,7 @@ def _unit(name: str, unit: str) -> Finding:
 
 
 def _camera(name: str, microscope: Microscope) -> Finding:
-    try:
-        microscope.preview()
-    except CameraBusyError:
-        if _unit("Service", "lidhm.service").state != "ok":
-            raise
-        remedy = "To check it and the LED, run 'sudo systemctl stop lidhm' first."
-        return Finding(name, "skip", "The service is using it", remedy)
+    microscope.preview()
     return Finding(name, "ok", microscope.describe()["Camera"])
 
 

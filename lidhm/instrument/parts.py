@@ -15,10 +15,6 @@ class InstrumentError(LidhmError):
     """The camera or the light failed. The message tells a technician what to do."""
 
 
-class CameraBusyError(InstrumentError):
-    """Another program has the camera."""
-
-
 NO_CAMERA = "No camera was found. Switch off, reseat the ribbon cable at both ends, and switch on again."
 BUSY = (
     "The camera is in use by another program, usually the lidhm service. Use its screen, or stop it with "

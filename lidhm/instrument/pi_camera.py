@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from lidhm.instrument import device
-from lidhm.instrument.parts import BUSY, NO_CAMERA, CameraBusyError, Frame, InstrumentError
+from lidhm.instrument.parts import BUSY, NO_CAMERA, Frame, InstrumentError
 
 MODEL = "imx477"
 SIZE_PX = (4056, 3040)
@@ -85,5 +85,5 @@ def _acquire() -> Any:
         return Picamera2(models.index(MODEL))
     except (RuntimeError, IndexError) as error:
         if "acquire" in str(error.__cause__):
-            raise CameraBusyError(BUSY) from error
+            raise InstrumentError(BUSY) from error
         raise InstrumentError(NO_CAMERA) from error

@@ -9,7 +9,7 @@ from lidhm.instrument.parts import Frame
 from lidhm.instrument.sequence import GOOD_BRIGHTNESS, LEAST_BRIGHTNESS
 
 _SHAPE_PX = (360, 480)
-_CONTRAST = 2.5
+_CONTRAST = 1.2
 _VARIANCE_PER_CELL_MM2 = 2.65e-5  # fitted to simulated healthy blood, 1 mm above the sensor
 # Fringes overlap in a crowd, so 1,500 cells/mm² reads as 1,400.
 _DENSITY_HINTS = ((30, "No cells in view"), (150, "Few cells"), (1400, "Good cell density"))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lidhm.core.errors import SettingError
-from lidhm.instrument.parts import BUSY, FULL_SCALE, NO_CAMERA, CameraBusyError, Frame, InstrumentError
+from lidhm.instrument.parts import BUSY, FULL_SCALE, NO_CAMERA, Frame, InstrumentError
 
 if TYPE_CHECKING:
     from lidhm.simulation import Simulation
@@ -78,7 +78,7 @@ class Bench:
         if self.fault == "no_camera":
             raise InstrumentError(NO_CAMERA)
         if self.fault == "busy":
-            raise CameraBusyError(BUSY)
+            raise InstrumentError(BUSY)
         return SimulatedCamera(self)
 
     def claim(self) -> None:
@@ -106,8 +106,8 @@ class SimulatedCamera:
 
     def frame(self, timeout_s: float, *, fresh: bool) -> Frame:
         bench = self._bench
-        self._hang()
         if bench.fault in ("no_frame", "hung"):
+            self._hang()
             raise TimeoutError
         field = bench.render()
         black_level = field.sidecar["black_level"]
