@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from lidhm.core.home import data_folder
 from lidhm.core.progress import Progress, silent
 from lidhm.instrument import blank, device, frames, preview
 from lidhm.instrument.deadline import within
-from lidhm.instrument.parts import Camera, InstrumentError, Panel
+from lidhm.instrument.parts import BUSY, Camera, InstrumentError, Panel
 from lidhm.instrument.pi_camera import PiCamera
 from lidhm.instrument.pi_panel import PiPanel
 from lidhm.instrument.preview import Preview
@@ -47,6 +48,7 @@ class Microscope:
         self._open_camera = open_camera
         self._panel = panel
         self._sequencer: Sequencer | None = None
+        self._busy_s: tuple[float, float] | None = None  # when the camera was first and last found busy
         self._blank_path = data_folder() / self._blank_name
 
     def capture(self, progress: Progress = silent) -> Capture:
@@ -67,6 +69,10 @@ class Microscope:
 
     def preview(self) -> Preview:
         """One frame for the live view. Each call also brings the exposure closer."""
+        # picamera2 leaks a file descriptor each time that it finds the camera busy. The live view asks
+        # all day, so it tries ever more rarely. A capture always tries.
+        if self._busy_s and monotonic() - self._busy_s[1] < (self._busy_s[1] - self._busy_s[0]) / 10:
+            raise InstrumentError(BUSY)
         with self._working() as sequencer:
             frame, settled = sequencer.glance()
         return preview.of(frame, settled=settled)
@@ -119,16 +125,22 @@ class Microscope:
     def _working(self) -> Iterator[Sequencer]:
         # The camera comes first: when the service holds both it and the pins, its message is the useful one.
         if self._sequencer is None:
-            # Opening also imports picamera2 and starts libcamera, which is slow from a cold card.
-            camera = within(
-                4 * self._settings.camera_timeout_s, self._open_camera, if_late=self._close_camera
-            )
-            self._sequencer = Sequencer(camera, self._panel, self._settings)
+            self._sequencer = Sequencer(self._open(), self._panel, self._settings)
         try:
             self._panel.claim()
             yield self._sequencer
         except BaseException:
             self._drop_camera()  # it is in no known state
+            raise
+
+    def _open(self) -> Camera:
+        busy_s, self._busy_s = self._busy_s, None
+        try:
+            # Opening also imports picamera2 and starts libcamera, which is slow from a cold card.
+            return within(4 * self._settings.camera_timeout_s, self._open_camera, if_late=self._close_camera)
+        except InstrumentError as error:
+            if str(error) == BUSY:
+                self._busy_s = (busy_s[0] if busy_s else monotonic(), monotonic())
             raise
 
     def _drop_camera(self) -> None:

@@ -107,7 +107,9 @@ def test_numpy_is_left_alone(pi, release):
 
 def test_no_kiosk_leaves_the_screen_alone(pi):
     assert install(pi, "--no-kiosk").returncode == 0
-    assert not [call for call in pi.calls() if "lidhm-kiosk" in call or "set-default" in call or " cage" in call]
+    assert not [
+        call for call in pi.calls() if "lidhm-kiosk" in call or "set-default" in call or " cage" in call
+    ]
 
 
 @pytest.mark.parametrize(

@@ -105,6 +105,19 @@ def test_a_fault_is_explained_and_the_next_capture_works(sensor, pins, fault, me
     assert_true_to_scene(scope.capture(), sensor)
 
 
+def test_a_day_of_live_view_seldom_asks_for_a_busy_camera(sensor, monkeypatch):
+    sensor.busy = True
+    scope = microscope()
+    for second in range(0, 86_400, 10):
+        monkeypatch.setattr("lidhm.instrument.microscope.monotonic", lambda now=second: now)
+        with pytest.raises(InstrumentError, match="in use"):
+            scope.preview()
+    assert 10 < sensor.Picamera2.call_count < 100
+    sensor.busy = False
+    scope.capture()
+    assert scope.preview().exposure_ok
+
+
 def test_an_led_that_fails_half_way(sensor):
     def progress(stage, done):
         if stage == "Capturing" and done >= 0.5:
