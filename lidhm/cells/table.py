@@ -9,7 +9,15 @@ from lidhm.core.settings import Feature
 FEATURES: tuple[Feature, ...] = get_args(Feature)
 """The source paper's seven."""
 
-FIELD_SUMS = ("scatter_um2", "scatter_angle_rad", "ring_inner", "ring_outer", "absorption", "elongation")
+FIELD_SUMS = (
+    "scatter_um2",
+    "scatter_angle_rad",
+    "ring_inner",
+    "ring_middle",
+    "ring_outer",
+    "absorption",
+    "elongation",
+)
 """What the default method decides on. Defocus leaves them alone; the paper's method has NaN here."""
 
 CELL = np.dtype(

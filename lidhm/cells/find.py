@@ -1,0 +1,68 @@
+"""The objects in one tile, measured."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from lidhm.cells import outline, sums
+from lidhm.cells.segment import Regions, segment
+from lidhm.cells.table import new_table
+from lidhm.core.settings import Settings
+from lidhm.optics.retrieval import TileField
+
+_OUTLINE_AT = 0.42  # of a refined cell's peak phase: where the blurred rim of a red cell lies
+
+
+@dataclass(frozen=True)
+class Found:
+    """The objects centred in a tile's core, in the frame's pixels."""
+
+    cells: np.ndarray
+    regions: Regions
+
+
+def find_cells(field: TileField, settings: Settings) -> Found:
+    height_rad = field.phase_rad
+    if field.refined is not None:  # dust has no phase, but must be told from the cell beside it
+        height_rad = cv2.max(height_rad, np.abs(field.scattered))
+    regions = segment(height_rad, field.beam, settings)
+    if not regions.count:
+        return Found(new_table(0), regions)
+    heights = height_rad[regions.rows, regions.columns]
+    top, left = (span.start for span in field.window)
+    cells = new_table(regions.count)
+    cells["y_px"] = top + regions.mean(regions.rows, heights)
+    cells["x_px"] = left + regions.mean(regions.columns, heights)
+
+    columns = {}
+    if field.refined is not None:
+        columns = _from_sums(field, field.refined.scattered, cells, regions, heights, settings)
+        regions = regions.where(heights >= _OUTLINE_AT * regions.greatest(heights)[regions.owners])
+    phase_rad = field.phase_rad[regions.rows, regions.columns]
+    for name, values in (
+        outline.features(regions, phase_rad, field.beam.pixel_um, settings) | columns
+    ).items():
+        cells[name] = values
+
+    inside = np.ones(len(cells), bool)
+    for axis, span in zip(("y_px", "x_px"), field.grid.tile.core, strict=True):
+        inside &= (cells[axis] >= span.start - 0.5) & (cells[axis] < span.stop - 0.5)
+    kept = regions.where(inside[regions.owners])
+    return Found(cells[inside], Regions(kept.rows + top, kept.columns + left, kept.owners))
+
+
+def _from_sums(
+    field: TileField,
+    scattered: np.ndarray,
+    cells: np.ndarray,
+    regions: Regions,
+    heights: np.ndarray,
+    settings: Settings,
+) -> dict[str, np.ndarray]:
+    grid = field.grid
+    centres = np.c_[cells["y_px"] - grid.tile.top, cells["x_px"] - grid.tile.left] * grid.scale
+    columns = sums.field_sums(scattered, centres, regions.total(heights), field.beam.pixel_um / grid.scale)
+    variance_rad2 = regions.mean(heights**2, heights) - regions.mean(heights, heights) ** 2
+    integral = sums.phase_integral(columns["scatter_um2"], columns["scatter_angle_rad"], variance_rad2)
+    return columns | {"dry_mass_pg": integral * outline.pg_per_rad_um2(settings)}

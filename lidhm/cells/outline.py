@@ -1,0 +1,61 @@
+"""The source paper's seven features, from each cell's outline and the phase inside of it."""
+
+import math
+
+import numpy as np
+
+from lidhm.cells.segment import Regions
+from lidhm.core.settings import Settings
+
+
+def pg_per_rad_um2(settings: Settings) -> float:
+    """Dry mass is the integral of phase, over kα."""
+    return settings.wavelength_nm / 1000 / (2 * math.pi * settings.alpha_ml_per_g)
+
+
+def features(
+    regions: Regions, phase_rad: np.ndarray, pixel_um: float, settings: Settings
+) -> dict[str, np.ndarray]:
+    """`phase_rad` has one value for each pixel of `regions`."""
+    pixels = regions.total()
+    height, width = (
+        regions.greatest(axis) + regions.greatest(-axis) + 1 for axis in (regions.rows, regions.columns)
+    )
+    phase = regions.mean(phase_rad) if settings.phase_statistic == "mean" else regions.greatest(phase_rad)
+    area_um2 = pixels * pixel_um**2
+    rad_per_index = 2 * math.pi * settings.thickness_um / (settings.wavelength_nm / 1000)
+    return {
+        "area_um2": area_um2,
+        "eccentricity": _eccentricity(regions),
+        "extent": pixels / (height * width),
+        "sphericity": _sphericity(regions),
+        "dry_mass_pg": phase * area_um2 * pg_per_rad_um2(settings),
+        "refractive_index": settings.diluent_index + phase / rad_per_index,
+        "phase_rad": phase,
+    }
+
+
+def _eccentricity(regions: Regions) -> np.ndarray:
+    down, across = (axis - regions.mean(axis)[regions.owners] for axis in (regions.rows, regions.columns))
+    size = regions.mean(down**2 + across**2)
+    stretch = np.hypot(regions.mean(down**2 - across**2), 2 * regions.mean(down * across))
+    return np.sqrt(2 * stretch / np.maximum(size + stretch, 1e-9))
+
+
+def _sphericity(regions: Regions) -> np.ndarray:
+    """4πA / P² of the polygon through the outer pixels' centres, summed over 2 × 2 blocks of pixels."""
+    rows, columns = regions.rows + 1, regions.columns + 1
+    image = np.full((rows.max() + 2, columns.max() + 2), -1, np.int32)
+    image[rows, columns] = regions.owners
+    area, perimeter = np.zeros((2, rows.size))
+    for down in (-1, 1):
+        for across in (-1, 1):
+            below, beside, opposite = (
+                image[rows + y, columns + x] == regions.owners
+                for y, x in ((down, 0), (0, across), (down, across))
+            )
+            filled = 1 + below.astype(int) + beside + opposite
+            area += np.array([0, 0, 0, 0.5, 1])[filled] / filled
+            edge = np.array([0, 0, 1, math.sqrt(2), 0])[filled]
+            perimeter += np.where((filled == 2) & opposite, 2 * math.sqrt(2), edge) / filled
+    return 4 * math.pi * regions.total(area) / np.maximum(regions.total(perimeter), 1) ** 2

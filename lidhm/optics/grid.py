@@ -1,0 +1,95 @@
+"""One tile's fringes on the coarsest grid that holds them, and the way back to the sensor's grid."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lidhm.optics import fft
+from lidhm.optics.beam import Beam, quadrant, unfold
+from lidhm.optics.tiles import Tile, Window
+
+COARSE = 2 / 3
+"""An LED leaves nothing near the sensor's limit, so this share of each side holds all of the signal."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A tile's spectrum, and the grid on which its field is solved."""
+
+    tile: Tile
+    scale: float  # grid points per sensor pixel
+    spectrum: np.ndarray  # padded; scaled so that a bare inverse transform gives the contrast
+    seen: Window  # the grid points that lie on the frame
+
+    @classmethod
+    def of(cls, fringes: np.ndarray, tile: Tile, beam: Beam) -> "Grid":
+        scale = COARSE if beam.highest_frequency <= 1.25 * COARSE * beam.nyquist else 1.0
+        real = fft.real_plane(tile.shape)
+        tile.cut(fringes, real.values)
+        real.forward()
+        rows, columns = (round(side * scale) for side in tile.shape)
+        spectrum = whole_spectrum(real.half, (rows, columns))
+        spectrum *= np.float32(1 / real.values.size)
+        covered = tile.local(tile.covered((fringes.shape[0], fringes.shape[1])))
+        down, across = (slice(round(span.start * scale), round(span.stop * scale)) for span in covered)
+        return cls(tile, scale, spectrum, (down, across))
+
+    @property
+    def shape(self) -> fft.Shape:
+        return self.spectrum.shape[0], self.spectrum.shape[1] - fft.ROW_PADDING
+
+    @property
+    def core(self) -> Window:
+        down, across = (
+            slice(round(span.start * self.scale), round(span.stop * self.scale))
+            for span in self.tile.local(self.tile.core)
+        )
+        return down, across
+
+    def frequency2(self, beam: Beam) -> np.ndarray:
+        return quadrant(self.shape, beam.pixel_um / self.scale)
+
+    def passband(self, beam: Beam) -> np.ndarray:
+        """A quadrant that is 1 where the grid holds true fringes. Beyond lie noise and the mosaic's folds."""
+        frequency2 = self.frequency2(beam)
+        if self.scale == 1:
+            return (frequency2 < beam.wavelength_um**-2).astype(np.float32)
+        return np.clip((1.02 - np.sqrt(frequency2) / (self.scale * beam.nyquist)) * 12, 0, 1)
+
+    def to_sample(self, beam: Beam) -> np.ndarray:
+        """The kernel that carries light back from the sensor."""
+        return unfold(self.passband(beam), -beam.phase(self.frequency2(beam)))
+
+    def back_propagate(self, beam: Beam) -> fft.Plane:
+        """The scattered field at the beam's depth, twin image and all, in this thread's workspace."""
+        work = fft.plane(self.shape)
+        np.multiply(self.spectrum, self.to_sample(beam), out=work.padded)
+        work.inverse()
+        return work
+
+    def to_sensor(self, spectrum: np.ndarray) -> np.ndarray:
+        """The field with that spectrum on the tile's own pixels, in this thread's workspace."""
+        work = fft.plane(self.tile.shape)
+        rows, columns = (side // 2 for side in self.shape)
+        if self.scale == 1:
+            work.padded[:] = spectrum
+        else:
+            work.padded.fill(0)
+            for down in (np.s_[:rows], np.s_[-rows:]):
+                work.values[down, :columns] = spectrum[down, :columns]
+                work.values[down, -columns:] = spectrum[down, columns : 2 * columns]
+        work.inverse()
+        return work.values
+
+
+def whole_spectrum(half: np.ndarray, shape: fft.Shape) -> np.ndarray:
+    """The padded lowest frequencies of a real array's spectrum, from the half that was computed."""
+    rows, columns = shape[0] // 2, shape[1] // 2
+    whole = np.empty((shape[0], shape[1] + fft.ROW_PADDING), np.complex64)
+    whole[:rows, : columns + 1] = half[:rows, : columns + 1]
+    whole[rows:, : columns + 1] = half[-rows:, : columns + 1]
+    mirror = whole[:, columns - 1 : 0 : -1]
+    np.conjugate(mirror[0], out=whole[0, columns + 1 : shape[1]])
+    np.conjugate(mirror[:0:-1], out=whole[1:, columns + 1 : shape[1]])
+    whole[:, shape[1] :] = 0
+    return whole

@@ -1,0 +1,45 @@
+"""The phase of a field: its angle, unwrapping, and the paper's support mask."""
+
+import cv2
+import numpy as np
+
+_LOWEST_RAD = -np.pi / 2  # cells delay the light, so most of the turn is kept for positive phases
+
+
+def angle(scattered: np.ndarray) -> np.ndarray:
+    """Phase of 1 + scattered, from −π/2 to 3π/2."""
+    return cv2.phase(-scattered.imag, scattered.real + 1) + np.float32(_LOWEST_RAD)
+
+
+def unwrap(phase_rad: np.ndarray) -> None:
+    """Lift, in place, the middle of each object that is thick enough to pass 3π/2.
+
+    Each is unwrapped alone, so that one vortex cannot shift the rest. Nothing is lowered: where a round
+    cell's amplitude dips to zero, the way down is as smooth as the way up, and only up is physical.
+    """
+    near_top = cv2.dilate((phase_rad > np.pi).view(np.uint8), np.ones((3, 3), np.uint8))
+    seams = np.flatnonzero(near_top.view(bool) & (phase_rad < _LOWEST_RAD / 2))
+    if not seams.size:
+        return
+    from skimage.restoration import unwrap_phase
+
+    _, objects, boxes, _ = cv2.connectedComponentsWithStats((phase_rad > 0.5).view(np.uint8) | near_top)
+    for left, top, width, height, _ in boxes[np.unique(objects.flat[seams])]:
+        patch = phase_rad[max(top - 1, 0) : top + height + 1, max(left - 1, 0) : left + width + 1]
+        wrapped = np.where(patch > np.pi, patch - 2 * np.pi, patch)
+        turns = np.round((unwrap_phase(wrapped) - patch) / (2 * np.pi))
+        turns -= np.median(np.r_[turns[0], turns[-1], turns[:, 0], turns[:, -1]]).round()
+        patch += 2 * np.pi * np.maximum(turns, 0)
+
+
+def pcof_support(phase_rad: np.ndarray, window_px: int, factor: float) -> np.ndarray:
+    """Where the phase varies more than a twin image does, with holes filled.
+
+    This is our reading of PCOF (Kyeremah et al. 2024, J Biomed Opt 29:076502), from its abstract.
+    """
+    window = (window_px, window_px)
+    variance = cv2.sqrBoxFilter(phase_rad, cv2.CV_32F, window) - cv2.blur(phase_rad, window) ** 2
+    varied = variance > factor * np.median(variance[::7, ::7])
+    flooded = cv2.copyMakeBorder(varied.view(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=[0])
+    cv2.floodFill(flooded, None, (0, 0), [2])
+    return flooded[1:-1, 1:-1] != 2

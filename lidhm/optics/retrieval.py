@@ -1,0 +1,122 @@
+"""The field at the sample, one tile at a time, by either method."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from lidhm.core.settings import Settings
+from lidhm.optics import fft, phase
+from lidhm.optics.beam import Beam, unfold
+from lidhm.optics.grid import Grid
+from lidhm.optics.refine import Refined, refine
+from lidhm.optics.results import Focus
+from lidhm.optics.tiles import Tile, Window, cover
+
+MARGIN_UM = 16
+"""A tile's field is kept this far past its core, so that a cell on the border is whole."""
+
+_FRINGE_ENERGY = 0.98
+_NOISE_BLUR = 1.2  # grid points
+
+
+@dataclass(frozen=True)
+class TileField:
+    """`scattered` and `phase_rad` cover `window`. `scattered` lasts until its thread takes another tile."""
+
+    grid: Grid
+    beam: Beam
+    window: Window  # in the frame's pixels
+    scattered: np.ndarray
+    phase_rad: np.ndarray
+    refined: Refined | None
+
+    @property
+    def core(self) -> Window:
+        """The tile's core, within `window`."""
+        rows, columns = (
+            slice(core.start - window.start, core.stop - window.start)
+            for core, window in zip(self.grid.tile.core, self.window, strict=True)
+        )
+        return rows, columns
+
+
+def tiles_for(shape: fft.Shape, focus: Focus, settings: Settings) -> list[Tile]:
+    beam = Beam.at(focus.depth_um, settings)
+    return cover(shape, max(beam.reach_px(), MARGIN_UM / beam.pixel_um))
+
+
+def retrieve(
+    fringes: np.ndarray, tile: Tile, focus: Focus, settings: Settings, *, with_remainder: bool = False
+) -> TileField:
+    """Solve a tile at its own depth. `with_remainder` adds back what was too faint for the support."""
+    beam = Beam.at(float(focus.depth_at(*tile.centre_px)), settings)
+    # The grid follows the frame's depth, so that every tile of a tilted slide is treated alike.
+    grid = Grid.of(fringes, tile, Beam.at(focus.depth_um, settings))
+    window = _widened(tile, round(MARGIN_UM / beam.pixel_um), (fringes.shape[0], fringes.shape[1]))
+    if settings.method == "paper":
+        refined, spectrum = None, grid.spectrum * grid.to_sample(beam)
+    else:
+        refined = refine(grid, beam)
+        spectrum = _spectrum(refined, grid, beam, with_remainder)
+    scattered = grid.to_sensor(spectrum)[tile.local(window)]
+    phase_rad = phase.angle(scattered)
+    if refined is None:
+        phase_rad *= phase.pcof_support(phase_rad, settings.pcof_window_px, settings.pcof_factor)
+    phase.unwrap(phase_rad)
+    return TileField(grid, beam, window, scattered, phase_rad, refined)
+
+
+def misfit_energies(field: TileField) -> np.ndarray:
+    """Energy of what is unexplained in the tile's core, and of its fringes; `misfit` compares their sums.
+
+    A blur keeps fringes but only a known share of white noise, so a dim exposure is not taken for a bad fit.
+    """
+    if field.refined is None:
+        return np.zeros(2)
+    left, fringes = field.refined.unexplained[field.grid.core], field.refined.fringes[field.grid.core]
+    smooth_left, smooth_fringes = (cv2.GaussianBlur(a, (0, 0), _NOISE_BLUR) for a in (left, fringes))
+    noise_kept = 1 / (4 * np.pi * _NOISE_BLUR**2 * float(np.mean(field.grid.passband(field.beam) ** 2)))
+    whole, smooth, signal = (cv2.norm(a, cv2.NORM_L2SQR) for a in (left, smooth_left, smooth_fringes))
+    noise = noise_kept * (whole - smooth) / (1 - noise_kept)
+    return np.array([smooth - noise, signal - noise])
+
+
+def misfit(energies: np.ndarray) -> float | None:
+    """What the field leaves unexplained beyond noise, as a share of the hologram's contrast."""
+    left, signal = energies
+    return float(np.sqrt(max(left, 0) / signal)) if signal > 0 else None
+
+
+def _widened(tile: Tile, margin_px: int, frame: fft.Shape) -> Window:
+    rows, columns = (
+        slice(max(core.start - margin_px, covered.start), min(core.stop + margin_px, covered.stop))
+        for core, covered in zip(tile.core, tile.covered(frame), strict=True)
+    )
+    return rows, columns
+
+
+def _spectrum(refined: Refined, grid: Grid, beam: Beam, with_remainder: bool) -> np.ndarray:
+    """The refined field's spectrum, without the detail that the hologram does not vouch for."""
+    work = fft.plane(grid.shape)
+    band = grid.passband(beam)
+    if beam.resolves_cells:
+        band *= _lit_band(grid, beam)
+    remainder: np.ndarray | int = 0
+    if with_remainder:
+        work.padded[:] = refined.unexplained
+        work.forward()
+        remainder = work.padded * grid.to_sample(beam)
+    work.padded[:] = refined.scattered
+    work.forward()
+    return (work.padded + remainder) * unfold(band / work.values.size)
+
+
+def _lit_band(grid: Grid, beam: Beam) -> np.ndarray:
+    """A quadrant that ends where the fringes do, which an objective lens puts well short of the pixels."""
+    frequency = np.sqrt(grid.frequency2(beam))
+    ring = (frequency * (64 / beam.nyquist)).astype(int)
+    power = np.abs(grid.spectrum[: ring.shape[0], : ring.shape[1]]) ** 2
+    energy = np.cumsum(np.bincount(ring.ravel(), power.ravel()))
+    limit = (1 + int(np.searchsorted(energy, _FRINGE_ENERGY * energy[-1]))) * beam.nyquist / 64
+    return np.exp(-(np.minimum(frequency / limit, 2) ** 4))

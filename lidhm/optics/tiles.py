@@ -1,0 +1,113 @@
+"""Cutting a frame into overlapping tiles, and working through them on all cores.
+
+Tiles fit the processor's cache, bound the memory, and each has its own depth on a tilted slide.
+The layout never depends on the number of threads, so neither does a result.
+"""
+
+import functools
+import itertools
+import math
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from lidhm.optics.fft import Shape
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+Window = tuple[slice, slice]
+
+# FFTW is quick at these sides, and at two thirds of each. Few sizes mean few plans to measure.
+_SIDES = sorted(base << power for base in (96, 120, 144) for power in range(9) if base << power != 576)
+_CACHED_SIDE = 1152
+_MOST_THREADS = 4  # each holds about 60 MB
+_threads = min(
+    _MOST_THREADS, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+)
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A rectangle that may overhang the frame. Only its core is far enough from its border to keep."""
+
+    top: int
+    left: int
+    shape: Shape
+    core: Window  # in the frame's pixels
+
+    @property
+    def centre_px(self) -> tuple[float, float]:
+        rows, columns = self.core
+        return (columns.start + columns.stop - 1) / 2, (rows.start + rows.stop - 1) / 2
+
+    def local(self, window: Window) -> Window:
+        """A window of the frame, in the tile's own pixels."""
+        rows, columns = window
+        return np.s_[
+            rows.start - self.top : rows.stop - self.top, columns.start - self.left : columns.stop - self.left
+        ]
+
+    def covered(self, frame: Shape) -> Window:
+        """The part of the frame under the tile."""
+        return np.s_[
+            max(self.top, 0) : min(self.top + self.shape[0], frame[0]),
+            max(self.left, 0) : min(self.left + self.shape[1], frame[1]),
+        ]
+
+    def cut(self, frame: np.ndarray, into: np.ndarray) -> None:
+        """Copy the frame's pixels, with zeros where the tile overhangs."""
+        covered = self.covered((frame.shape[0], frame.shape[1]))
+        if frame[covered].shape != self.shape:
+            into.fill(0)
+        into[self.local(covered)] = frame[covered]
+
+
+def cover(frame: Shape, halo_px: float) -> list[Tile]:
+    """The cheapest equal tiles whose cores fill the frame and keep a halo on every side."""
+    (height, rows), (width, columns) = (_split(length, math.ceil(halo_px)) for length in frame)
+    return [around((row, column), (height, width)) for row in rows for column in columns]
+
+
+def around(core: Window, shape: Shape) -> Tile:
+    """The tile of that shape centred on a core."""
+    top, left = ((span.start + span.stop - side) // 2 for span, side in zip(core, shape, strict=True))
+    return Tile(top, left, shape, core)
+
+
+def side_for(length_px: float) -> int:
+    """The smallest quick side that is at least this long."""
+    return next((side for side in _SIDES if side >= length_px), _SIDES[-1])
+
+
+def set_threads(count: int) -> None:
+    """Limit the threads that one frame uses, for callers that run several frames at once."""
+    global _threads
+    _threads = max(1, min(count, _MOST_THREADS))
+
+
+def in_parallel(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
+    """Like `map`, on threads that live on, so that they keep their plans. `work` must not call this."""
+    return _pool(_threads, os.getpid()).map(work, items)
+
+
+@functools.lru_cache(1)
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, "lidhm-tile")  # keyed by process: threads do not survive a fork
+
+
+def _split(length: int, halo: int) -> tuple[int, list[slice]]:
+    halo = min(halo, length // 2)  # a frame holds no fringes wider than itself
+
+    def count(side: int) -> int:
+        return math.ceil(length / (side - 2 * halo))
+
+    def cost(side: int) -> float:
+        return count(side) * (side + 24) * max(1, side / _CACHED_SIDE)
+
+    side = min((side for side in _SIDES if side > 2 * halo), key=cost)
+    edges = np.linspace(0, length, count(side) + 1).round().astype(int).tolist()
+    return side, [slice(start, stop) for start, stop in itertools.pairwise(edges)]

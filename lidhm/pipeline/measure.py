@@ -1,0 +1,105 @@
+"""From a hologram to its measured cells."""
+
+import cv2
+import msgspec
+import numpy as np
+
+from lidhm.cells.exclusion import exclude_unusable
+from lidhm.cells.find import Found, find_cells
+from lidhm.cells.measurement import PICTURE_RANGE_RAD, Measurement, Picture
+from lidhm.cells.table import new_table
+from lidhm.core.errors import SettingError, UnusableFrameError
+from lidhm.core.hologram import Hologram, Source
+from lidhm.core.progress import Progress, silent
+from lidhm.core.settings import Settings
+from lidhm.diagnosis.frame_checks import check_frame
+from lidhm.optics import normalise, retrieval
+from lidhm.optics.beam import Beam
+from lidhm.optics.fft import Shape
+from lidhm.optics.focus import find_focus
+from lidhm.optics.tiles import Tile, in_parallel
+from lidhm.pipeline.region import region
+
+COARSEST_PIXEL_UM = 3.0  # a red cell is then under three pixels wide
+_FRINGES_SIDE_PX = 256
+
+
+def measure(hologram: Hologram, progress: Progress = silent) -> Measurement:
+    """Focus, retrieve the field and measure each object. An unusable frame comes back with its `problem`."""
+    if hologram.settings.pixel_um > COARSEST_PIXEL_UM:
+        raise SettingError(
+            f"pixel_um is {hologram.settings.pixel_um:g} µm, too coarse to resolve a red cell; "
+            f"counting needs {COARSEST_PIXEL_UM:g} µm or less"
+        )
+    try:
+        return _measure(hologram, progress)
+    except UnusableFrameError as error:
+        return Measurement(hologram.source, hologram.settings, new_table(0), problem=str(error))
+
+
+def warm(settings: Settings, shape: Shape) -> None:
+    """Make the plans and workspaces that such a frame needs, by measuring one of scattered points."""
+    random = np.random.default_rng(0)
+    pixels = cv2.blur(random.random(shape, np.float32), (5, 5))
+    depth_um = settings.z_um or float(np.sqrt(np.prod(settings.z_range_um)))
+    for z_um in (None, depth_um):
+        quiet = msgspec.structs.replace(settings, z_um=z_um, black_level=0.0, white_level=None, roi=None)
+        measure(Hologram(pixels, quiet, Source(name="", sha256="", shape=shape)))
+
+
+def _measure(hologram: Hologram, progress: Progress) -> Measurement:
+    settings, window = hologram.settings, region(hologram)
+    progress("Focusing", 0.0)
+    fringes = normalise.contrast(hologram, window)
+    focus = find_focus(fringes, settings)
+    shape = (fringes.shape[0], fringes.shape[1])
+    phase = np.empty(shape, np.uint8)
+
+    def solve(tile: Tile) -> tuple[Found, np.ndarray]:
+        field = retrieval.retrieve(fringes, tile, focus, settings)
+        phase[tile.core] = _as_picture(field.phase_rad[field.core])
+        return find_cells(field, settings), retrieval.misfit_energies(field)
+
+    tiles, found, energies = retrieval.tiles_for(shape, focus, settings), [], np.zeros(2)
+    for in_tile, tile_energies in in_parallel(solve, tiles):
+        found.append(in_tile)
+        energies += tile_energies
+        progress("Measuring cells", len(found) / len(tiles))
+
+    cells = np.concatenate([part.cells for part in found])
+    cells["cell"] = np.arange(1, len(cells) + 1)
+    cells["z_um"] = focus.depth_at(cells["x_px"], cells["y_px"])
+    beam = Beam.at(focus.depth_um, settings)
+    crowded = exclude_unusable(cells, shape, beam, settings)
+
+    top, left = (span.start for span in window)
+    cells["x_px"] += left
+    cells["y_px"] += top
+    firsts = np.cumsum([1] + [len(part.cells) for part in found[:-1]])
+    y, x = (max(0, length - _FRINGES_SIDE_PX) // 2 for length in shape)
+    central = _smooth(fringes[y : y + _FRINGES_SIDE_PX, x : x + _FRINGES_SIDE_PX], beam) + 1
+    picture = Picture(
+        origin_px=(left, top),
+        sample_pixel_um=beam.pixel_um,
+        phase=phase,
+        cell_pixels=np.concatenate([part.regions.rows * shape[1] + part.regions.columns for part in found]),
+        cell_numbers=np.concatenate([part.regions.owners + n for part, n in zip(found, firsts, strict=True)]),
+        fringes=central,
+        fringes_box=(left + x, top + y, central.shape[1], central.shape[0]),
+        crowded=tuple((box[0] + left, box[1] + top, box[2], box[3]) for box in crowded),
+    )
+    focus = msgspec.structs.replace(focus, centre_px=(focus.centre_px[0] + left, focus.centre_px[1] + top))
+    checks = check_frame(cells, retrieval.misfit(energies), shape[0] * shape[1] * (beam.pixel_um / 1000) ** 2)
+    return Measurement(hologram.source, settings, cells, focus, picture, checks)
+
+
+def _as_picture(phase_rad: np.ndarray) -> np.ndarray:
+    low, high = PICTURE_RANGE_RAD
+    return cv2.addWeighted(
+        phase_rad, 255 / (high - low), phase_rad, 0, -255 * low / (high - low), dtype=cv2.CV_8U
+    )
+
+
+def _smooth(fringes: np.ndarray, beam: Beam) -> np.ndarray:
+    """Even out the mosaic's weights."""
+    return cv2.GaussianBlur(fringes, (3, 3), 0) if beam.mosaic else fringes
