@@ -1,5 +1,7 @@
 """The `lidhm` command. Each subcommand is a module here, loaded only when it is run."""
 
+import io
+import sys
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -46,6 +48,11 @@ class Commands(click.Group):
         for title, section in COMMANDS.items():
             with formatter.section(title):
                 formatter.write_dl([(name.ljust(12), summary) for name, summary in section.items()])
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")  # not every console has a µ or a σ
+        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

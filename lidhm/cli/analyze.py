@@ -64,7 +64,7 @@ def _one_sample(holograms: tuple[Path, ...], out: Path, pool: bool, **options: A
     source = image_files(holograms, options["background"]) if pool else holograms[0]
     with progress_bar() as progress:
         result = lidhm.analyze(source, out=out, progress=progress, **options)
-    click.echo(f"{summary.as_text(result).rstrip()}\nReport: {click.format_filename(out / 'report.html')}")
+    click.echo(f"{summary.as_text(result).rstrip()}\nReport: {out / 'report.html'}")
     return INVALID_FRAME if result.status == "invalid" else 0
 
 
@@ -74,9 +74,8 @@ def _batch(holograms: tuple[Path, ...], out: Path, **options: Any) -> int:
 
     with progress_bar() as progress:
         rows = analyze_many(holograms, out, progress=progress, **options)
-    folder = click.format_filename(out)
     click.echo(overview.as_text(rows))
-    click.echo(f"Overview: {Path(folder, overview.PAGE)}\nTable: {Path(folder, overview.SUMMARY)}")
+    click.echo(f"Overview: {out / overview.PAGE}\nTable: {out / overview.SUMMARY}")
     statuses = {row.status for row in rows}
     return BAD_INPUT if "error" in statuses else INVALID_FRAME if "invalid" in statuses else 0
 

@@ -36,7 +36,7 @@ def command(holograms: tuple[Path, ...], out: Path | None, name: str | None, **o
         calibration = lidhm.calibrate(files, out=out, name=name, progress=progress, **options)
     click.echo(as_text(calibration).rstrip())
     if out:
-        click.echo(f"Written to {click.format_filename(out)}")
+        click.echo(f"Written to {out}")
     elif (active := calibrations.active_name()) == calibration.name:
         click.echo(f"Stored as {calibration.name}, which is now the active calibration.")
     else:

@@ -45,7 +45,7 @@ def command(
         click.echo(f"{frame.source.name}: in focus at {found.focus.depth_um:,.1f} µm.")
         for assumption in frame.source.assumptions:
             click.echo(f"  {assumption}")
-        click.echo(f"Phase, amplitude and preview: {click.format_filename(folder)}")
+        click.echo(f"Phase, amplitude and preview: {folder}")
 
 
 def _depths_um(low: float, high: float, count: int) -> tuple[float, ...]:

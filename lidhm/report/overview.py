@@ -134,7 +134,7 @@ def as_text(rows: Sequence[Row]) -> str:
         lines.append(f"Unchanged since an earlier run, and not analysed again: {reused:,}.")
     if any(row.simulated for row in rows):
         lines.append(wording.SIMULATED_INPUT)
-    return "\n".join([*lines, *wording.CAUTIONS]).encode(errors="replace").decode()
+    return "\n".join([*lines, *wording.CAUTIONS])
 
 
 def _finding(row: Row) -> str:

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
@@ -60,7 +61,7 @@ def _grouped(rows: Sequence[Row]) -> dict[str, list[Row]]:
     groups: dict[str, list[Row]] = {}
     spellings: dict[str, str] = {}
     for row in rows:
-        name = row["sample"]
+        name = " ".join(unicodedata.normalize("NFC", row["sample"]).split())  # names that look alike are one
         if not (name and row["file"]):
             raise FileError(f"{row.place} needs both a file and a sample.")
         if (first := spellings.setdefault(name.casefold(), name)) != name:
