@@ -1,0 +1,161 @@
+"""`lidhm smear`. Its frameworks are optional, and load only when a command runs."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from lidhm.cli import INVALID_FRAME
+from lidhm.cli.options import PATH
+from lidhm.cli.progress import progress_bar
+from lidhm.core.errors import LidhmError
+
+if TYPE_CHECKING:
+    from lidhm.smear.model import Model
+    from lidhm.smear.recipes import Network
+
+_EXTRAS = {"smear": ("onnxruntime",), "smear-train": ("onnxruntime", "onnx", "torch")}
+
+_out = click.option("--out", type=PATH, required=True, metavar="DIR", help="Folder for the results.")
+_model = click.option(
+    "--model",
+    default="thin",
+    show_default=True,
+    metavar="FILE",
+    help="A model from `lidhm smear train`, or the name of a shipped one.",
+)
+
+
+@click.group("smear", invoke_without_command=True)
+@click.pass_context
+def command(context: click.Context) -> None:
+    """Look for parasites in photographs of stained smears.
+
+    Needs the extra lidhm[smear]; training needs lidhm[smear-train].
+    """
+    if context.invoked_subcommand is None:
+        _require("smear")
+        click.echo(context.get_help())
+
+
+@command.command()
+@click.argument("paths", nargs=-1, required=True, type=PATH, metavar="PATH...")
+@_out
+@_model
+def cells(paths: tuple[Path, ...], out: Path, model: str) -> None:
+    """Classify crops that each show one cell.
+
+    Each PATH is an image or a folder of them. Writes predictions.csv and report.html.
+    """
+    loaded = _ready(model, out)
+    from lidhm.files.output import staged
+    from lidhm.smear.crops import classify_crops
+    from lidhm.smear.report import crops as report
+
+    with progress_bar() as progress:
+        result = classify_crops(paths, loaded, progress)
+    with staged(out) as folder:
+        report.write(result, folder)
+    click.echo(f"{report.as_text(result)}\nLabels: {out / 'predictions.csv'}")
+
+
+@command.command()
+@click.argument("photos", nargs=-1, required=True, type=PATH, metavar="PHOTO...")
+@_out
+@_model
+def field(photos: tuple[Path, ...], out: Path, model: str) -> None:
+    """Count infected red cells in photographs of one thin smear.
+
+    All the photographs are pooled as fields of one slide. Writes result.json, cells.csv and report.html.
+    """
+    loaded = _ready(model, out)
+    from lidhm.files.output import staged
+    from lidhm.smear.field import analyze_fields
+    from lidhm.smear.report import field as report
+
+    with progress_bar() as progress:
+        result = analyze_fields(photos, loaded, progress)
+    with staged(out) as folder:
+        report.write(result, folder)
+    click.echo(f"{report.as_text(result)}\nReport: {out / 'report.html'}")
+    if result.status == "invalid":
+        raise click.exceptions.Exit(INVALID_FRAME)
+
+
+@command.command()
+@click.argument("folder", type=PATH)
+@_out
+@click.option(
+    "--network",
+    type=click.Choice(["compact", "binary", "species"]),
+    default="compact",
+    show_default=True,
+    help="compact is the shipped thin-smear network; binary and species are the two papers'.",
+)
+@click.option("--folds", type=click.IntRange(1), default=1, metavar="N", help="Cross-validate in N folds.")
+@click.option(
+    "--epochs", type=click.IntRange(1), metavar="N", help="At most N epochs, not the network's own."
+)
+@click.option(
+    "--seed", type=click.IntRange(0, 2**32), default=0, metavar="N", help="For the split and the weights."
+)
+def train(folder: Path, out: Path, network: "Network", folds: int, epochs: int | None, seed: int) -> None:
+    """Train a network on labelled crops, split by patient.
+
+    FOLDER holds the crops and an index.csv with the columns file, label and patient. Writes model.onnx,
+    metrics.json, predictions.csv and charts.
+    """
+    _require("smear-train")
+    from lidhm.files.output import check_writable, staged
+    from lidhm.smear.report import scores as report
+    from lidhm.smear.training import train as training
+
+    # Hours of training must not end at a file that is in the way.
+    if out.is_dir() and any(out.iterdir()):
+        raise LidhmError(f"{out} is not empty. Give each training run a folder of its own.")
+    check_writable(out)
+    with progress_bar() as progress:
+        trained = training.train(folder, network, folds=folds, epochs=epochs, seed=seed, progress=progress)
+    with staged(out) as scratch:
+        (scratch / "model.onnx").write_bytes(trained.model)
+        report.write(trained.evaluation, scratch, trained.histories)
+    click.echo(f"{report.as_text(trained.evaluation)}\nModel: {out / 'model.onnx'}")
+
+
+@command.command()
+@click.argument("folder", type=PATH)
+@_out
+@_model
+def evaluate(folder: Path, out: Path, model: str) -> None:
+    """Score a model on labelled crops of patients that it never saw.
+
+    FOLDER is laid out as for train. Writes metrics.json, predictions.csv and charts.
+    """
+    loaded = _ready(model, out)
+    from lidhm.files.output import staged
+    from lidhm.smear import evaluation
+    from lidhm.smear.report import scores as report
+
+    with progress_bar() as progress:
+        result = evaluation.evaluate(folder, loaded, progress)
+    with staged(out) as scratch:
+        report.write(result, scratch)
+    click.echo(f"{report.as_text(result)}\nMetrics: {out / 'metrics.json'}")
+
+
+def _require(extra: str) -> None:
+    if not all(map(find_spec, _EXTRAS[extra])):
+        raise LidhmError(
+            f"This needs the {extra} extra. In lidhm's folder, install it with: pip install '.[{extra}]'"
+        )
+
+
+def _ready(model: str, out: Path) -> "Model":
+    """The model, once it is known that the results can be written."""
+    _require("smear")
+    from lidhm.files.output import check_writable
+    from lidhm.smear.model import Model
+
+    check_writable(out)
+    return Model(model)

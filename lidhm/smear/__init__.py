@@ -1,0 +1,1 @@
+"""Stained smears: an optional extra that the hologram path never imports."""

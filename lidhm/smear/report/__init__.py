@@ -1,0 +1,1 @@
+"""What each smear command writes and prints. It decides nothing."""

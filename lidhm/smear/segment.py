@@ -1,0 +1,234 @@
+"""Finding the red cells in a photograph of a thin smear, at any magnification."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from scipy import ndimage
+from skimage.segmentation import watershed
+
+from lidhm.smear import inputs
+
+RADIUS_PX = 16
+"""The photograph is scaled until a red cell has this radius."""
+
+_SURVEY_PX = 1024
+_MOST_PX = 3000
+_POWERS = np.add.outer(np.arange(5), np.arange(5)).ravel()
+
+
+@dataclass(frozen=True)
+class Cell:
+    box_px: tuple[int, int, int, int]  # left, top, right, bottom in the photograph
+    outline: np.ndarray  # its mask, on a coarser grid that spans the box
+    excluded: str  # why it is not counted, or empty
+
+    def cut_from(self, photo: np.ndarray) -> np.ndarray:
+        """The cell on black, as in the training data."""
+        left, top, right, bottom = self.box_px
+        inside = cv2.resize(self.outline.astype(np.float32), (right - left, bottom - top)) >= 0.5
+        return np.maximum(photo[top:bottom, left:right], 32) * inside[..., None]  # pigment is not surround
+
+
+@dataclass(frozen=True)
+class Cells:
+    cells: list[Cell]
+    diameter_px: float = 0.0
+    distinct_share: float = 0.0  # of the stained area, what lies in cells with a sharp, round outline
+    edge_pct: float = 0.0  # how wide the cells' edges are, against their diameter
+
+
+def find_cells(photo: np.ndarray) -> Cells:
+    """Every red cell, and the objects that could be taken for one."""
+    survey_scale = min(1, _SURVEY_PX / max(photo.shape[:2]))
+    green = _scaled(photo[..., 1], survey_scale)
+    view = _field_of_view(green)
+    if view.sum() < 32**2:
+        return Cells([])
+    glass = _glass(green, view)
+    radius_px = _radius_px(_stained(_density(green, glass, view), view)) / survey_scale
+    scale = RADIUS_PX / max(radius_px, 1)
+    if not radius_px or scale * max(photo.shape[:2]) > _MOST_PX:
+        return Cells([], 2 * radius_px)
+
+    green = _scaled(photo[..., 1], scale)
+    size = green.shape[::-1]
+    view = cv2.resize(view.astype(np.uint8), size, interpolation=cv2.INTER_NEAREST).astype(bool)
+    density = _density(green, cv2.resize(glass, size), view)
+    stained = _stained(density, view)
+    stained |= _pale_centres(stained, 1.6 * RADIUS_PX**2)
+    stained = cv2.morphologyEx(stained.astype(np.uint8), cv2.MORPH_OPEN, _disc(4)).astype(bool)
+    if not stained.any():
+        return Cells([])
+    level = max(float(np.median(density[stained])), 0.02)
+    roundness = _roundness(np.minimum(density / level, 2))
+    regions, centres = _parted(stained, density / level, roundness)
+
+    nuclei = _nuclei(density, level)
+    rim = ~ndimage.binary_erosion(view)
+    factor = np.tile(np.divide(photo.shape[1::-1], size), 2)
+    cells, distinct_px = [], 0
+    for number, box in enumerate(ndimage.find_objects(regions), 1):
+        region = regions[box] == number
+        outline = _smoothed(region)
+        area = outline.sum() / (np.pi * RADIUS_PX**2)
+        if area < 0.3:  # platelets and dirt
+            continue
+        excluded = ""
+        if nuclei[box][region].mean() > 0.15:
+            excluded = "white cell"
+        elif rim[box][region].any() and area < 0.6:
+            excluded = "cut by the edge"
+        distinct_px += region.sum() * (roundness[tuple(centres[number - 1])] > 0.3)
+        left, top, width, height = cv2.boundingRect(outline)
+        outline = outline[top : top + height, left : left + width]
+        corners = (np.array([0, 0, width, height]) + [box[1].start + left, box[0].start + top] * 2) * factor
+        cells.append(Cell(tuple(corners.round().astype(int).tolist()), outline, excluded))
+    return Cells(
+        cells, 2 * radius_px, float(distinct_px / stained.sum()), _edge_pct(density / level, stained)
+    )
+
+
+def cut_out(crop: np.ndarray) -> np.ndarray:
+    """One cell on black that fills its crop, from a crop with black padding or with its surroundings."""
+    if not inputs.is_on_black(crop):
+        green = cv2.GaussianBlur(inputs.resized(crop)[..., 1], (0, 0), 1)
+        oval = cv2.circle(np.zeros_like(green), (32, 32), 31, 1, -1).astype(bool)
+        glass, cell = np.percentile(green, 95), np.median(green[16:48, 16:48])
+        patches = ndimage.label(ndimage.binary_fill_holes((green <= (glass + cell) / 2) & oval))[0]
+        sizes = np.bincount(patches[patches > 0], minlength=1)
+        outline = patches == sizes.argmax() if sizes.max() > oval.sum() / 4 else oval
+        crop = Cell((0, 0, crop.shape[1], crop.shape[0]), outline, "").cut_from(crop)
+    left, top, width, height = cv2.boundingRect(inputs.lit(crop))
+    padded = 0 < min(width / crop.shape[1], height / crop.shape[0]) < 0.95
+    return crop[top : top + height, left : left + width] if padded else crop
+
+
+def _scaled(plane: np.ndarray, scale: float) -> np.ndarray:
+    size = [max(1, round(side * scale)) for side in plane.shape[::-1]]
+    return cv2.resize(plane, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
+
+
+def _disc(radius_px: int) -> np.ndarray:
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius_px + 1,) * 2)
+
+
+def _field_of_view(green: np.ndarray) -> np.ndarray:
+    """All of the picture, or what lies inside the eyepiece's black surround."""
+    bright = cv2.morphologyEx(
+        (green > 0.3 * np.percentile(green, 99)).astype(np.uint8), cv2.MORPH_OPEN, _disc(3)
+    )
+    return cv2.erode(_hull(bright), _disc(4)).astype(bool)
+
+
+def _glass(green: np.ndarray, view: np.ndarray) -> np.ndarray:
+    """The brightness without cells: a smooth surface fitted to ever brighter pixels."""
+    y, x = np.meshgrid(*(np.linspace(-1, 1, side) for side in green[::4, ::4].shape), indexing="ij")
+    terms = np.polynomial.polynomial.polyvander2d(x, y, (4, 4))[..., _POWERS <= 4]
+    known, light = terms[view[::4, ::4]], np.log1p(green[::4, ::4][view[::4, ::4]], dtype=float)
+    clear = np.ones(len(light), bool)
+    for _ in range(6):
+        weights = np.linalg.lstsq(known[clear], light[clear], rcond=None)[0]
+        excess = light - known @ weights
+        clear = excess >= np.median(excess[clear]) - 0.5 * excess[clear].std()
+    return cv2.resize((terms @ weights).astype(np.float32), green.shape[::-1])
+
+
+def _density(green: np.ndarray, glass: np.ndarray, view: np.ndarray) -> np.ndarray:
+    """Optical density in green, which both haemoglobin and the stain absorb."""
+    return cv2.GaussianBlur((glass - np.log1p(green, dtype=np.float32)) * view, (0, 0), 0.7)
+
+
+def _stained(density: np.ndarray, view: np.ndarray) -> np.ndarray:
+    # Transmission is bounded, so a few black nuclei cannot pull the threshold above the red cells.
+    light = (255 * np.exp(-np.maximum(density, 0))).astype(np.uint8)
+    values = light[view]
+    threshold = cv2.threshold(np.maximum(values, np.uint8(np.percentile(values, 3))), 0, 1, cv2.THRESH_OTSU)[
+        0
+    ]
+    return light <= min(threshold, 245)
+
+
+def _distance(mask: np.ndarray) -> np.ndarray:
+    return cv2.distanceTransform(np.pad(mask, 1).astype(np.uint8), cv2.DIST_L2, 5)[1:-1, 1:-1]
+
+
+def _radius_px(stained: np.ndarray) -> float:
+    """The typical radius of the largest discs that fit into the stained patches."""
+    distance = _distance(stained | _pale_centres(stained, stained.size / 50))
+    peaks = (distance >= cv2.dilate(distance, _disc(5))) & (distance > 3)
+    patches, count = ndimage.label(peaks)
+    if not count:
+        return 0.0
+    radii = np.sort(ndimage.maximum(distance, patches, np.arange(1, count + 1)))
+    # Weighted, so that specks do not outvote cells; cells are not quite round, hence the factor.
+    return 1.08 * float(radii[np.searchsorted(radii.cumsum(), radii.sum() / 2)])
+
+
+def _pale_centres(stained: np.ndarray, most_px: float) -> np.ndarray:
+    """The small gaps that are convex, as the space between touching cells is not."""
+    gaps, count = ndimage.label(~stained)
+    convex = np.zeros(count + 1, bool)
+    for number, box in enumerate(ndimage.find_objects(gaps), 1):
+        gap = (gaps[box] == number).astype(np.uint8)
+        if gap.sum() < most_px:
+            outline = cv2.findContours(gap, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0][0]
+            convex[number] = cv2.contourArea(outline) >= 0.85 * cv2.contourArea(cv2.convexHull(outline))
+    return convex[gaps]
+
+
+def _roundness(density: np.ndarray) -> np.ndarray:
+    """How much of a cell-sized circle about each pixel is an edge that darkens inwards: near 1 in a cell."""
+    slope_x, slope_y = (cv2.Sobel(density, cv2.CV_32F, *order, scale=1 / 8) for order in ((1, 0), (0, 1)))
+    # Faint edges, where one cell lies on another, should count nearly as much as strong ones.
+    gain = 1 / (np.hypot(slope_x, slope_y) + 0.08)
+    y, x = np.mgrid[-2 * RADIUS_PX : 2 * RADIUS_PX + 1, -2 * RADIUS_PX : 2 * RADIUS_PX + 1].astype(np.float32)
+    reach = np.hypot(x, y) + 1e-6
+    ring = np.exp(-0.5 * ((reach - RADIUS_PX) / 2.5) ** 2) / reach / (2 * np.pi * RADIUS_PX) / 2.5
+    return -cv2.filter2D(slope_x * gain, -1, ring * x) - cv2.filter2D(slope_y * gain, -1, ring * y)
+
+
+def _parted(stained: np.ndarray, density: np.ndarray, roundness: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A numbered region for each cell, and its centre's row and column."""
+    distance = _distance(stained)
+    score = cv2.GaussianBlur(roundness + 0.5 * np.minimum(distance / RADIUS_PX, 1), (0, 0), 1.5)
+    peaks = np.argwhere((score >= cv2.dilate(score, _disc(4))) & (distance > 0.35 * RADIUS_PX))
+    taken = np.zeros(stained.shape, np.uint8)
+    seeds = np.zeros(stained.shape, np.int32)
+    centres = []
+    for row, column in peaks[np.argsort(-score[tuple(peaks.T)])].tolist():
+        if not taken[row, column]:
+            centres.append((row, column))
+            cv2.circle(taken, (column, row), round(1.15 * RADIUS_PX), 1, -1)
+            cv2.circle(seeds, (column, row), RADIUS_PX // 3, len(centres), -1)
+    from_seed = cv2.distanceTransform((seeds == 0).astype(np.uint8), cv2.DIST_L2, 5)
+    regions = watershed(from_seed, seeds, mask=stained & (from_seed < 1.3 * RADIUS_PX))
+    return regions, np.array(centres)
+
+
+def _smoothed(region: np.ndarray) -> np.ndarray:
+    """Without spurs, which are platelets and neighbours, or bites, which the network takes for lost rings."""
+    body = cv2.morphologyEx(np.pad(region, 1).astype(np.uint8), cv2.MORPH_OPEN, _disc(4))[1:-1, 1:-1]
+    return _hull(body)
+
+
+def _hull(mask: np.ndarray) -> np.ndarray:
+    hull = np.zeros(mask.shape, np.uint8)
+    if mask.any():
+        cv2.fillConvexPoly(hull, cv2.convexHull(cv2.findNonZero(mask)), 1)
+    return hull
+
+
+def _edge_pct(density: np.ndarray, stained: np.ndarray) -> float:
+    edge = cv2.morphologyEx(stained.astype(np.uint8), cv2.MORPH_GRADIENT, _disc(1)).astype(bool)
+    slope = np.hypot(*np.gradient(density))[edge]
+    return float(100 / np.percentile(slope, 75) / (2 * RADIUS_PX)) if edge.any() else 100.0
+
+
+def _nuclei(density: np.ndarray, level: float) -> np.ndarray:
+    """Patches too dark and too large for a parasite."""
+    dark = cv2.morphologyEx((density > level + 0.9).astype(np.uint8), cv2.MORPH_OPEN, _disc(2))
+    patches = ndimage.label(dark)[0]
+    large = np.bincount(patches.ravel()) > 0.5 * np.pi * RADIUS_PX**2
+    large[0] = False
+    return cv2.dilate(large[patches].astype(np.uint8), _disc(RADIUS_PX // 3))

@@ -1,0 +1,1 @@
+"""Fitting the networks. Only this package imports PyTorch."""

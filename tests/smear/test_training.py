@@ -1,0 +1,73 @@
+import json
+
+import numpy as np
+import pytest
+
+torch = pytest.importorskip("torch")
+pytest.importorskip("onnx")
+
+from lidhm.core.progress import silent  # noqa: E402
+from lidhm.smear.model import Model  # noqa: E402
+from lidhm.smear.splits import Split  # noqa: E402
+from lidhm.smear.training.fit import fit  # noqa: E402
+from lidhm.smear.training.networks import NETWORKS  # noqa: E402
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    torch.set_num_threads(1)
+
+
+@pytest.mark.parametrize(
+    ("name", "shapes"),
+    [
+        ("binary", [(32, 3), (32, 32), (64, 32), (64, 64), (64, 4096), (1, 64)]),
+        ("species", [(32, 7), (64, 32), (128, 64), (128, 64), (256, 128), (256, 9216), (3, 256)]),
+    ],
+)
+def test_the_papers_networks_have_their_published_layers(name, shapes):
+    assert [
+        tuple(weights.shape[:2]) for weights in NETWORKS[name]().parameters() if weights.ndim > 1
+    ] == shapes
+
+
+def test_a_trained_model_learns_and_is_scored_only_on_new_patients(smear, labelled, tmp_path):
+    run = smear("train", labelled, "--out", tmp_path / "run", "--epochs", 15)
+    assert run.exit_code == 0, run.output
+    metrics = json.loads((tmp_path / "run" / "metrics.json").read_text())
+    assert metrics["figures"]["accuracy"]["value_pct"] == 100
+    assert len(metrics["epochs"][0]) == 15
+    assert {path.stem for path in (tmp_path / "run").glob("*.png")} == {"learning", "roc", "confusion"}
+
+    model = tmp_path / "run" / "model.onnx"
+    assert Model(model).card.counting.sensitivity.share > 0.5
+    run = smear("evaluate", labelled, "--out", tmp_path / "again", "--model", model)
+    assert f"Left out: {48 - metrics['crops']} crops" in run.output
+    assert json.loads((tmp_path / "again" / "metrics.json").read_text())["confusion"] == metrics["confusion"]
+    assert "not empty" in smear("train", labelled, "--out", tmp_path / "run").output
+
+
+def test_species_folds_test_everyone_and_cannot_count_a_field(smear, labelled, tmp_path):
+    run = smear("train", labelled, "--out", tmp_path, "--network", "species", "--folds", 2, "--epochs", 1)
+    assert run.exit_code == 0, run.output
+    metrics = json.loads((tmp_path / "metrics.json").read_text())
+    assert np.sum(metrics["confusion"], axis=1).tolist() == [12, 12, 24]
+    options = labelled / "0.png", "--out", tmp_path / "out", "--model", tmp_path / "model.onnx"
+    assert "cannot count a field" in smear("field", *options).output
+    assert "vivax" in smear("cells", *options).output
+
+
+def test_early_stopping_is_seeded_and_keeps_the_best_weights():
+    # The validation crops are the training crops with the other label, so the first epoch is the best.
+    crops = np.tile(np.random.default_rng(0).integers(0, 255, (2, 64, 64, 3), np.uint8), (2, 1, 1, 1))
+    crops[::2] //= 4
+    truth, split = np.array([0, 1, 1, 0]), Split(np.arange(2), np.arange(2, 4), np.arange(0))
+    (stopped, history), (again, repeat) = (
+        fit("binary", crops, truth, split, 50, 0, silent) for _ in range(2)
+    )
+    best = int(np.argmin([epoch.validation_loss for epoch in history])) + 1
+    assert len(history) == best + 5
+    assert history == repeat
+    shorter = fit("binary", crops, truth, split, best, 0, silent)[0]
+    for weights in zip(stopped.parameters(), again.parameters(), shorter.parameters(), strict=True):
+        assert torch.equal(*weights[:2]) and torch.equal(*weights[1:])
