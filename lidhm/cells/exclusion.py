@@ -24,7 +24,7 @@ def exclude(cells: np.ndarray, chosen: np.ndarray, reason: str) -> None:
 
 def edge_margin_px(beam: Beam) -> float:
     """Nearer to the edge than this, a cell has lost fringes that its features need."""
-    return max(beam.reach_px(1.1 * max(RINGS.values())), 6 / beam.pixel_um)
+    return max(beam.reach_px(1.1 * max(RINGS)), 6 / beam.pixel_um)
 
 
 def exclude_unusable(cells: np.ndarray, shape: Shape, beam: Beam, settings: Settings) -> tuple[Box, ...]:

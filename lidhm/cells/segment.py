@@ -10,7 +10,8 @@ from lidhm.core.settings import Settings
 from lidhm.optics.beam import Beam
 
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
-_ONE_PEAK_UM = 2.2  # blurred this much, a red cell's rim has one peak and two touching cells have two
+_BLUR_UM = 2.2  # in all; two touching cells keep their two peaks
+_ONE_OBJECT_UM = 5.2  # peaks closer than this lie on one cell's rim, or on cells that overlap
 _RIG_PIXEL_UM = 1.55
 
 
@@ -49,25 +50,42 @@ def segment(height_rad: np.ndarray, beam: Beam, settings: Settings) -> Regions:
     raised = height_rad > cv2.blur(height_rad, (window, window)) + settings.threshold_offset_rad
     mask = cv2.morphologyEx(raised.view(np.uint8), cv2.MORPH_OPEN, _CROSS)
     own_blur_um = 0.35 / beam.highest_frequency
-    sigma_px = math.sqrt(max(_ONE_PEAK_UM**2 - own_blur_um**2, 0.25)) / beam.pixel_um
+    sigma_px = math.sqrt(max(_BLUR_UM**2 - own_blur_um**2, 0.25)) / beam.pixel_um
     side = 2 * math.ceil(2 * sigma_px) + 1
-    return watershed(cv2.GaussianBlur(height_rad, (side, side), sigma_px), mask)
+    return watershed(
+        cv2.GaussianBlur(height_rad, (side, side), sigma_px), mask, _ONE_OBJECT_UM / beam.pixel_um
+    )
 
 
-def watershed(height: np.ndarray, mask: np.ndarray) -> Regions:
-    """Send each masked pixel uphill to its peak. Only masked pixels are visited, a hundredth of a frame."""
+def watershed(height: np.ndarray, mask: np.ndarray, apart_px: float) -> Regions:
+    """Send each masked pixel uphill to its peak, and join peaks that are not `apart_px` apart.
+
+    Only masked pixels are visited, which are a fiftieth of a frame.
+    """
     rows, columns = np.divmod(np.flatnonzero(mask[1:-1, 1:-1].view(bool)), max(mask.shape[1] - 2, 1))
     rows, columns = rows + 1, columns + 1
     width = mask.shape[1]
     pixels = rows * width + columns
     if not pixels.size:
         return Regions(rows, columns, pixels)
-    around = pixels[:, None] + (np.arange(-1, 2)[:, None] * width + np.arange(-1, 2)).ravel()
     place = np.full(mask.size, -1, np.int32)
-    place[pixels] = np.arange(pixels.size)
-    neighbours = place[around]
-    highest = np.where(neighbours >= 0, height.ravel()[around], -np.inf).argmax(axis=1)
-    uphill = neighbours[np.arange(pixels.size), highest]
+
+    def highest(among: np.ndarray, radius_px: float) -> np.ndarray:
+        """For each of these pixels, the highest of them within the radius."""
+        reach = int(radius_px)
+        down, across = np.mgrid[-reach : reach + 1, -reach : reach + 1]
+        offsets = (down * width + across)[np.hypot(down, across) <= radius_px]
+        place[pixels] = -1
+        place[pixels[among]] = among
+        around = np.clip(pixels[among, None] + offsets, 0, mask.size - 1)
+        neighbours = place[around]
+        best = np.where(neighbours >= 0, height.ravel()[around], -np.inf).argmax(axis=1)
+        return neighbours[np.arange(among.size), best]
+
+    every = np.arange(pixels.size)
+    uphill = highest(every, 1.5)
+    peaks = every[uphill == every]
+    uphill[peaks] = highest(peaks, apart_px)
     while not np.array_equal(further := uphill[uphill], uphill):
         uphill = further
     order = np.argsort(uphill, kind="stable")

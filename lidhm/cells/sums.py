@@ -1,6 +1,6 @@
-"""Sums over each cell's scattered field o, which neither defocus nor a five-pixel outline disturbs.
+"""Sums over each cell's scattered field o, which need no outline and which defocus hardly moves.
 
-Σo holds the cell's size in its modulus and its thickness in its angle. The energy of o's spectrum on a ring,
+Σo holds the cell's size in its modulus and its thickness in its angle. The mean of o's spectrum on rings,
 relative to Σo, tells a flat disc from a dome of the same mass.
 """
 
@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-RINGS = {"ring_inner": 0.07, "ring_middle": 0.11, "ring_outer": 0.15}
+RINGS = (0.07, 0.11, 0.15)
 """Cycles per µm. A healthy cell's spectrum first reaches zero near the outer one."""
 
 _REACH_UM = 9.0
@@ -34,22 +34,27 @@ def field_sums(
     own = (whole * share).astype(np.complex64)
 
     total = own.sum(axis=1) + 1e-9
-    along_um = step_um * (down[:, None] * np.sin(_DIRECTIONS) + across[:, None] * np.cos(_DIRECTIONS))
-    power = {
-        name: np.abs(
-            np.einsum("cp,pd->cd", own, np.exp(-2j * math.pi * frequency * along_um).astype(np.complex64))
-        )
-        ** 2
-        for name, frequency in RINGS.items()
-    }
-    middle = power["ring_middle"]
+    offsets = centres - nearest
+
+    def ring(frequency: float) -> np.ndarray:
+        """o's spectrum about each cell's centre, in each direction, over Σo."""
+        wave = 2 * math.pi * frequency * step_um * np.array([np.sin(_DIRECTIONS), np.cos(_DIRECTIONS)])
+        waves = np.exp(-1j * np.c_[down, across] @ wave).astype(np.complex64)
+        return np.einsum("cp,pd->cd", own, waves) * np.exp(1j * offsets @ wave) / total[:, None]
+
+    inner, middle, outer = (ring(frequency) for frequency in RINGS)
+    # The outer ring passes through zero among healthy cells, so its modulus would fold them over.
+    signed = outer.mean(axis=1) * np.exp(-1j * np.angle(middle.mean(axis=1)))
     lost = (share * (1 - np.abs(1 + whole) ** 2)).sum(axis=1)
     return {
         "scatter_um2": np.abs(total) * step_um**2,
         "scatter_angle_rad": np.angle(total) % (2 * math.pi),
-        **{name: np.sqrt(ring.mean(axis=1)) / np.abs(total) for name, ring in power.items()},
+        "ring_inner": np.abs(inner.mean(axis=1)),
+        "ring_middle": np.abs(middle.mean(axis=1)),
+        "ring_outer": signed.real,
+        "ring_quadrature": signed.imag,
         "absorption": lost / np.abs(total),
-        "elongation": np.abs((middle * np.exp(2j * _DIRECTIONS)).mean(axis=1)) / np.abs(total) ** 2,
+        "elongation": np.abs((np.abs(middle) ** 2 * np.exp(2j * _DIRECTIONS)).mean(axis=1)),
     }
 
 

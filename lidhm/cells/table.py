@@ -15,17 +15,18 @@ FIELD_SUMS = (
     "ring_inner",
     "ring_middle",
     "ring_outer",
+    "ring_quadrature",
     "absorption",
     "elongation",
 )
-"""What the default method decides on. Defocus leaves them alone; the paper's method has NaN here."""
+"""What the default method decides on. The paper's method has NaN here."""
 
 CELL = np.dtype(
     [
         ("field", "i4"),  # which frame of a pooled sample, from 0
         ("cell", "i4"),  # from 1 within its field; its value in the label mask
         *((name, "f4") for name in ("x_px", "y_px", "z_um", *FEATURES, *FIELD_SUMS)),
-        ("score", "f4"),  # above 0 is flagged; NaN where nothing was scored
+        ("score", "f4"),  # healthy standard deviations past the threshold; NaN if not scored
         ("label", "U12"),  # uninfected, infected, unclassified or excluded
         ("reason", "U12"),  # why it was excluded: a key of EXCLUSIONS
     ]
@@ -38,6 +39,8 @@ EXCLUSIONS = {
     "large": "too heavy for one red cell: a doublet or a white cell",
     "small": "too light for a red cell: a platelet or debris",
     "dust": "absorbs like dust",
+    "elongated": "too long for a disc: a sickle cell, a cell on edge or two that overlap",
+    "field": "in a field that failed a check or repeats another",
     "noise": "on the side of the band that the paper's rule calls noise",
 }
 

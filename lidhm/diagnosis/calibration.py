@@ -5,6 +5,7 @@ from msgspec import Struct
 from lidhm.core.hologram import Source
 from lidhm.core.quality import Check
 from lidhm.core.settings import Settings
+from lidhm.diagnosis.donor import Donor
 from lidhm.diagnosis.paper import PaperReference
 
 FORMAT_VERSION = 1
@@ -22,6 +23,7 @@ class Calibration(Struct, frozen=True, kw_only=True):
     focus_um: float
     mch_pg: float
     checks: tuple[Check, ...]
+    donor: Donor | None  # for the default method; None if the donor was refused
     paper: PaperReference | None
 
     @property

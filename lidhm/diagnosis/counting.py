@@ -34,8 +34,11 @@ class Estimate(Struct, frozen=True):
     p_value: float
 
 
-def estimate(sample: Rate, false_alarms: Rate, sensitivity: Rate) -> Estimate:
-    """Correct the sample's rate (Rogan and Gladen 1978), carrying all three counts into the interval."""
+def estimate(sample: Rate, false_alarms: Rate, sensitivity: Rate, p_value: float | None = None) -> Estimate:
+    """Correct the sample's rate (Rogan and Gladen 1978), carrying all three counts into the interval.
+
+    `p_value` decides detection, where the caller has a sharper test than the excess of these counts.
+    """
     random = np.random.default_rng(0)
     seen, false, found = (
         random.beta(rate.flagged + 0.5, rate.counted - rate.flagged + 0.5, _DRAWS)
@@ -45,7 +48,7 @@ def estimate(sample: Rate, false_alarms: Rate, sensitivity: Rate) -> Estimate:
     best = float(_corrected_pct(sample.share, false_alarms.share, sensitivity.share))
     # However many false alarms the donor had, this few cells cannot exclude three unseen ones.
     high = max(high, min(100, 300 / (sample.counted * sensitivity.share)))
-    p_value = excess_p_value(sample, false_alarms)
+    p_value = excess_p_value(sample, false_alarms) if p_value is None else p_value
     detected = p_value < SIGNIFICANCE
     return Estimate(
         detected, best, (min(float(low), best) if detected else 0.0, max(float(high), best)), p_value

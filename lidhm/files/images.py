@@ -1,11 +1,13 @@
 """Holograms in, holograms and maps out."""
 
+import dataclasses
 import io
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 from msgspec.structs import replace
 
 from lidhm.core.errors import FileError
@@ -50,6 +52,11 @@ def read_holograms(
         else:
             blank, sha256 = _background(background, frame, counts, stated)
             yield Hologram(counts.pixels, chosen, replace(origin, background_sha256=sha256), blank)
+
+
+def with_options(hologram: Hologram, options: Mapping[str, Any]) -> Hologram:
+    """A frame that was already read, with some of its settings changed."""
+    return dataclasses.replace(hologram, settings=replace(hologram.settings, **settings.given(options)))
 
 
 def image_files(paths: Iterable[str | Path], background: str | Path | None = None) -> list[Path]:
@@ -101,8 +108,8 @@ def write_hologram(path: str | Path, pixels: np.ndarray, sidecar: Mapping[str, A
     write_atomic(path, file.getvalue())
 
 
-def write_map(path: str | Path, array: np.ndarray, pixel_um: float, step_um: float | None = None) -> None:
-    """Save a map, or a stack of maps `step_um` apart, as a TIFF that Fiji opens with its scale.
+def write_map(path: str | Path, array: np.ndarray, pixel_um: float) -> None:
+    """Save a map as a TIFF that Fiji opens with its scale.
 
     Meant for a `staged` folder. Fiji has no 32-bit integers, so labels become 16-bit or float.
     """
@@ -111,9 +118,19 @@ def write_map(path: str | Path, array: np.ndarray, pixel_um: float, step_um: flo
     fits_16_bits = array.dtype.kind in "bui" and array.min() >= 0 and array.max() <= 65535
     if array.dtype != np.uint8:
         array = array.astype(np.uint16 if fits_16_bits else np.float32, copy=False)
-    stack = {"axes": "ZYX", "spacing": step_um or 1} if array.ndim == 3 else {}
     with explained(Path(path), "write"):
-        tifffile.imwrite(path, array, **_fiji_scale(pixel_um, **stack))
+        tifffile.imwrite(path, array, **_fiji_scale(pixel_um))
+
+
+def write_stack(
+    path: str | Path, maps: Iterator[np.ndarray], shape: tuple[int, ...], pixel_um: float, step_um: float
+) -> None:
+    """Save float maps as they come, as a Fiji stack whose `shape` is (depths, channels, rows, columns)."""
+    import tifffile
+
+    scale = _fiji_scale(pixel_um, axes="ZCYX", spacing=step_um, mode="grayscale")
+    with explained(Path(path), "write"):
+        tifffile.imwrite(path, maps, shape=shape, dtype=np.float32, **scale)
 
 
 def _fiji_scale(pixel_um: float, **metadata: Any) -> dict[str, Any]:

@@ -34,6 +34,24 @@ def active() -> Calibration | None:
     return _read(_stored_path(name)) if (name := active_name()) else None
 
 
+def chosen(choice: Calibration | str | Path | None) -> Calibration | None:
+    """The calibration that a caller means: itself, a file, a stored name, or the active one."""
+    if choice is None:
+        return active()
+    return choice if isinstance(choice, Calibration) else load(choice)
+
+
+def keep(calibration: Calibration, path: str | Path | None) -> Calibration:
+    """Save it to `path`, or else store it and make it active. A refused donor displaces no accepted one."""
+    if path is not None:
+        save(calibration, path)
+        return calibration
+    calibration = store(calibration)
+    if not calibration.refusals or (current := active()) is None or current.refusals:
+        activate(calibration.name)
+    return calibration
+
+
 def activate(name: str) -> None:
     """Use this stored calibration from now on."""
     _read(path := _stored_path(name))

@@ -1,11 +1,12 @@
 """The files that `lidhm reconstruct` leaves."""
 
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from lidhm.files import images, stored
+from lidhm.files import images, stored, tables
 from lidhm.files.settings import to_plain
 from lidhm.optics.results import Reconstruction
 from lidhm.report import charts, pictures
@@ -34,6 +35,18 @@ def write(reconstruction: Reconstruction, folder: str | Path) -> None:
         "focus": focus,
     }
     (folder / "result.json").write_bytes(stored.encode(content))
+
+
+def write_stack(
+    reconstruction: Reconstruction, fields: Iterator[np.ndarray], depths_um: Sequence[float], folder: Path
+) -> None:
+    """`stack.tif`: phase and amplitude at each depth, which `stack.csv` lists."""
+    maps = (part(field) for field in fields for part in (np.angle, np.abs))
+    shape = (len(depths_um), 2, *reconstruction.phase_rad.shape)
+    step_um = float(np.ptp(depths_um)) / max(len(depths_um) - 1, 1)
+    images.write_stack(folder / "stack.tif", maps, shape, reconstruction.sample_pixel_um, step_um or 1.0)
+    planes = {"plane": np.arange(1, len(depths_um) + 1), "depth_um": np.array(depths_um, float)}
+    (folder / "stack.csv").write_text(tables.csv_text(planes), "utf-8", newline="")
 
 
 def preview(reconstruction: Reconstruction) -> np.ndarray:

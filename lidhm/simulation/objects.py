@@ -56,7 +56,7 @@ RED_CELLS = {
     "trophozoite": Traits(
         mass=(0.60, 0.88),
         diameter=(0.85, 1.00),
-        roundness=(0.25, 0.85),
+        roundness=(0.1, 0.85),
         body_share=(0.03, 0.15),
         body_radius=(0.4, 0.65),
         pigment_pg=(0.2, 0.9),

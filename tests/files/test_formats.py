@@ -17,7 +17,7 @@ from PIL import Image
 
 from lidhm.core.errors import FileError, LidhmError
 from lidhm.files import formats
-from lidhm.files.images import image_files, read_holograms, write_hologram, write_map
+from lidhm.files.images import image_files, read_holograms, write_hologram, write_map, write_stack
 from lidhm.files.output import staged
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
@@ -262,7 +262,7 @@ def test_a_hologram_is_never_saved_with_loss(tmp_path, mosaic):
 
 
 def test_maps_carry_their_scale_as_fiji_reads_it(tmp_path, read, scene):
-    write_map(tmp_path / "stack.tif", np.stack([scene] * 3), 1.53, step_um=25)
+    write_stack(tmp_path / "stack.tif", iter([np.float32(scene)] * 3), (3, 1, *scene.shape), 1.53, 25)
     with tifffile.TiffFile(tmp_path / "stack.tif") as tiff:
         assert {"unit": "um", "spacing": 25, "slices": 3}.items() <= tiff.imagej_metadata.items()
         assert 1 / tiff.pages[0].resolution[0] == pytest.approx(1.53)

@@ -1,0 +1,1 @@
+"""Work on the simulator: the built-in reference, and the validation study."""
