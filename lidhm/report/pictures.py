@@ -13,9 +13,8 @@ COLOURS = {"uninfected": "#0072b2", "excluded": "#7a7a7a", "unclassified": "#009
 
 CROWDED_COLOUR = "#cc79a7"
 CROP_UM = 24.0
-CROP_RANGE_RAD = (0.0, PICTURE_RANGE_RAD[1])
-BLACK_RAD = 3.0
-"""A marked picture runs from white at no phase to black here: a light page prints better."""
+RANGE_RAD = (0.0, PICTURE_RANGE_RAD[1])
+"""The phases shown. A marked picture runs from white to black, because a light page prints better."""
 
 _CELL_UM = 8.0
 _OUTLINE_FROM_PX = 11  # a cell drawn smaller than this has no room for an outline
@@ -36,7 +35,7 @@ def marked(picture: Picture, cells: np.ndarray, box: Box | None = None, size_px:
     left, top, width, height = box
     zoom = size_px / max(width, height)
     size = max(1, round(width * zoom)), max(1, round(height * zoom))
-    grey = cv2.LUT(resized(picture.phase[window(picture, box)], size), 255 - _levels(0, BLACK_RAD))
+    grey = cv2.LUT(resized(picture.phase[window(picture, box)], size), 255 - _levels())
     image = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
     for x, y, across, down in picture.crowded:
         corners = np.array([x - left, y - top, x + across - left, y + down - top]) * zoom
@@ -46,11 +45,12 @@ def marked(picture: Picture, cells: np.ndarray, box: Box | None = None, size_px:
     outlined = cell_px >= _OUTLINE_FROM_PX
     if outlined:
         _outline(image, cell_numbers(picture, box), cells)
+    ordinary = "uninfected" if np.isin(cells["label"], ("uninfected", "infected")).any() else "unclassified"
     for label, colour in COLOURS.items():
-        chosen = cells[inside(cells, box) & (cells["label"] == label)]
-        if label == "uninfected" and (outlined or cell_px < 2):
+        if label == ordinary and (outlined or cell_px < 1.5):  # markers would only bury these
             continue
-        radius_px = max(cell_px * (0.5 if label == "excluded" and outlined else 0.95), 1.5)
+        chosen = cells[inside(cells, box) & (cells["label"] == label)]
+        radius_px = max(cell_px * (0.6 if label == "excluded" and outlined else 0.95), 2.2)
         if label == "infected":  # a few are made easy to find; thousands must not hide each other
             radius_px = max(radius_px, min(size_px / 170, size_px / 9 / math.sqrt(len(chosen) + 1)))
         stamp = _stamp(label, radius_px, 2 if label != "uninfected" and radius_px > 5 else 1)
@@ -72,12 +72,12 @@ def crop(picture: Picture, x_px: float, y_px: float, size_px: int = 96) -> np.nd
         flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP,
         borderValue=(255 * -low / (high - low),),
     )
-    return ramp()[0, _levels(*CROP_RANGE_RAD)].take(enlarged, axis=0)
+    return ramp()[0, _levels()].take(enlarged, axis=0)
 
 
 @cache
 def ramp() -> np.ndarray:
-    """The colours of a crop from one end of `CROP_RANGE_RAD` to the other, one pixel high."""
+    """The colours of a crop from one end of `RANGE_RAD` to the other, one pixel high."""
     return cv2.applyColorMap(np.arange(256, dtype=np.uint8)[None], cv2.COLORMAP_VIRIDIS)
 
 
@@ -132,9 +132,9 @@ def cell_numbers(picture: Picture, box: Box) -> np.ndarray:
     return numbers
 
 
-def _levels(low_rad: float, high_rad: float) -> np.ndarray:
-    """A look-up table that spreads this range of a picture's phases over 0 to 255."""
-    return np.interp(np.linspace(*PICTURE_RANGE_RAD, 256), (low_rad, high_rad), (0, 255)).astype(np.uint8)
+def _levels() -> np.ndarray:
+    """A look-up table that spreads `RANGE_RAD` over 0 to 255."""
+    return np.interp(np.linspace(*PICTURE_RANGE_RAD, 256), RANGE_RAD, (0, 255)).astype(np.uint8)
 
 
 def _bgr(colour: str) -> np.ndarray:
@@ -163,8 +163,10 @@ def _outline(image: np.ndarray, numbers: np.ndarray, cells: np.ndarray) -> None:
         own = np.isin(numbers, cells["cell"][cells["label"] == label])
         if own.any():
             body = cv2.compare(resized(own * np.uint8(255), size), np.array(110.0), cv2.CMP_GT)
-            edge = cv2.morphologyEx(body, cv2.MORPH_GRADIENT, neighbours) | body * seams
-            _paint(image, cv2.GaussianBlur(edge, (3, 3), 0.6), colour)
+            # A white rim inside the coloured one keeps it visible against a dark cell.
+            grown = cv2.dilate(body, neighbours, iterations=2)
+            _paint(image, body - cv2.erode(body, neighbours), "#ffffff")
+            _paint(image, cv2.GaussianBlur((grown - body) | body * seams, (3, 3), 0.6), colour)
 
 
 def _stamp(label: str, radius_px: float, stroke_px: int) -> np.ndarray:

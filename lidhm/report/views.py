@@ -10,7 +10,8 @@ from lidhm.report import pictures
 
 COUNTED = ("infected", "uninfected", "unclassified")
 
-_DETAIL_UM = np.array([420, 130])
+_DETAIL_WIDTH_UM = (100, 420)  # least and greatest
+_DETAIL_ASPECT = 3.2
 
 
 @dataclass(frozen=True)
@@ -44,12 +45,14 @@ def most_telling(shown: list[Field]) -> Field:
 def detail(field: Field) -> Box | None:
     """A region around the flagged cell, or else the counted cell, nearest to the middle of them all.
 
-    None when the picture is hardly larger than that.
+    None when the picture is too small to need one.
     """
     left, top, *extent = pictures.whole(field.picture)
-    size = np.minimum(np.ceil(_DETAIL_UM / field.picture.sample_pixel_um), extent).astype(int)
-    if 1.5 * size[0] > max(extent):
+    pixel_um = field.picture.sample_pixel_um
+    width_um = min(0.4 * max(extent) * pixel_um, _DETAIL_WIDTH_UM[1])
+    if width_um < _DETAIL_WIDTH_UM[0]:
         return None
+    size = np.minimum(np.array([1, 1 / _DETAIL_ASPECT]) * width_um / pixel_um, extent).astype(int)
     centre = np.add((left, top), np.divide(extent, 2))
     labels = field.cells["label"]
     for wanted in (labels == "infected", labels != "excluded"):

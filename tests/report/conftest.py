@@ -83,6 +83,7 @@ def calibration():
         focus_um=1000.0,
         mch_pg=29.8,
         checks=CHECKS,
+        donor=None,
         paper=paper.reference(donor.cells),
     )
 

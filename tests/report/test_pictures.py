@@ -7,7 +7,7 @@ from lidhm.report import pictures, views
 
 def painted(image, colour):
     """Where the image has this colour."""
-    return np.abs(image[..., ::-1].astype(int) - list(bytes.fromhex(colour[1:]))).max(axis=-1) < 45
+    return np.abs(image[..., ::-1].astype(int) - list(bytes.fromhex(colour[1:]))).max(axis=-1) < 40
 
 
 @pytest.mark.parametrize(("shape", "origin_px"), [((480, 640), (0, 0)), ((1500, 3000), (301, 77))])
