@@ -18,7 +18,7 @@ _THUMBNAIL_PX = 560
 def write(result: Result, folder: str | Path, figures: bool = False) -> None:
     """Write into an existing folder. `figures` adds `figures/`, with what a researcher would publish."""
     folder = Path(folder)
-    tables.write(folder / "cells.csv", tables.cell_columns(result.cells))
+    tables.write_cells(folder / "cells.csv", result.cells)
     (folder / "report.html").write_text(as_html(result), "utf-8", "replace")
     if figures:
         from lidhm.report import publication  # matplotlib is slow to import

@@ -43,6 +43,8 @@ def _origin(calibration: Calibration) -> list[tuple[str, str]]:
     return [
         ("Frames", ", ".join(source.name for source in calibration.sources)),
         ("Optics", wording.optics(calibration.settings)),
+        *([("Scores fitted to", calibration.donor.model.origin)] if calibration.donor else []),
+        *((check.name, check.found) for check in calibration.checks if check.name.startswith("Accuracy")),
         ("Made", f"{calibration.created[:16].replace('T', ' ')} UTC"),
     ]
 

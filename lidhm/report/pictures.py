@@ -165,7 +165,7 @@ def _outline(image: np.ndarray, numbers: np.ndarray, cells: np.ndarray) -> None:
             body = cv2.compare(resized(own * np.uint8(255), size), np.array(110.0), cv2.CMP_GT)
             # A white rim inside the coloured one keeps it visible against a dark cell.
             grown = cv2.dilate(body, neighbours, iterations=2)
-            _paint(image, body - cv2.erode(body, neighbours), "#ffffff")
+            _paint(image, body - cv2.erode(body * ~seams, neighbours), "#ffffff")
             _paint(image, cv2.GaussianBlur((grown - body) | body * seams, (3, 3), 0.6), colour)
 
 

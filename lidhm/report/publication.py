@@ -39,7 +39,7 @@ def write(result: Result, folder: Path) -> None:
         chosen = np.concatenate([views.examples(result, label, _CHOSEN_CELLS) for label in views.COUNTED])
         if chosen.size:
             figures["cells"] = image_figures.single_cells(fields, chosen)
-            sheets["chosen-cells.csv"] = tables.cell_columns(chosen)
+            tables.write_cells(folder / "chosen-cells.csv", chosen)
         if result.cells_counted >= _FEWEST_CELLS:
             figures["correlations"] = statistics_figures.correlations(result)
             figures["densities"] = statistics_figures.densities(result)

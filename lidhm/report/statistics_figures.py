@@ -109,8 +109,7 @@ def _density(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return np.empty(0), np.empty(0)
     # Areas are whole pixels: a kernel narrower than their step would draw a comb.
     width = max(float(np.nanstd(values)) * counts.sum() ** -0.2, 0.6 * float(np.median(np.diff(distinct))))
-    low, high = np.nanpercentile(values, (0.1, 99.9))
-    grid = np.linspace(low - 2 * width, high + 2 * width, 160)
+    grid = np.linspace(distinct[0], distinct[-1], 200)  # no tail past what was measured
     sums = np.array([np.exp(-0.5 * ((place - distinct) / width) ** 2) @ counts for place in grid])
     return grid, sums / (counts.sum() * width * np.sqrt(2 * np.pi))
 

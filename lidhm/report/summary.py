@@ -39,7 +39,10 @@ def as_dict(result: Result) -> dict[str, Any]:
             "notes": notes(result),
             "cautions": wording.CAUTIONS,
             "calibration": result.calibration and _calibration(result.calibration),
-            "checks": result.checks,
+            "checks": [
+                stored.plain(check) | {"advice": None if check.passed else check.advice}
+                for check in result.checks
+            ],
             "inputs": [
                 {
                     **stored.plain(field.source),

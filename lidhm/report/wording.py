@@ -23,7 +23,7 @@ MEANINGS = {
     "invalid": "No cell could be measured.",
 }
 PAPER_HEADLINE = "Source paper's method: no verdict"
-PAPER_MEANING = "This rule flags cells in healthy blood too, so read its figures beside the donor's."
+PAPER_MEANING = "Read each figure beside what the same rule reads on the healthy donor."
 
 RESEARCH_USE = "Research use only. Not tested on patients, and not approved for diagnosis."
 CAUTIONS = (

@@ -57,6 +57,11 @@ def test_cells_csv_holds_every_cell(results, tmp_path):
     assert (rows[0]["reason"], rows[0]["z_um"]) == ("edge", "")
 
 
+def test_only_a_failed_check_gives_advice(results):
+    checks = summary.as_dict(results["withheld"])["checks"]
+    assert [check["advice"] for check in checks] == [None, "Dilute the sample."]
+
+
 def test_terminal_summary(results):
     text = summary.as_text(results["detected"])
     assert text.startswith("sample.png: Late-stage parasites detected\n")
