@@ -63,7 +63,9 @@ class Index:
             WHERE record = ? AND (infected IS NOT NULL OR NOT ?)""",
             (number, judged_only),
         )
-        return [Cell(*row[:5], None if row[5] is None else bool(row[5])) for row in rows]
+        return [
+            Cell(f, n, x, y, mass, None if said is None else bool(said)) for f, n, x, y, mass, said in rows
+        ]
 
     def frames(self) -> list[sqlite3.Row]:
         """The record, field, created, blank and moved of every frame."""
@@ -83,7 +85,7 @@ class Index:
     def adding(self, frame: Frame, number: int | None) -> Iterator[tuple[int, int]]:
         """Number a new frame, of a new record if `number` is None. It is indexed if the block succeeds."""
         with self.database.transaction(write=True) as connection:
-            field = 0 if number is None else _get(connection, number).fields
+            field = 1 if number is None else _get(connection, number).fields + 1
             yield _insert(connection, frame, number, field), field
 
     def adopt(self, frames: Sequence[tuple[int, int, Frame]], *, highest_number: int) -> None:
@@ -204,7 +206,9 @@ def _update(connection: sqlite3.Connection, record: Record, **changes: str | Non
 
 
 def _record(row: sqlite3.Row) -> Record:
-    values = {name: row[name] for name in ("number", "created", "fields", "state", "revision", "problem")}
+    values: dict[str, Any] = {
+        name: row[name] for name in ("number", "created", "fields", "state", "revision", "problem")
+    }
     values["entry"] = Entry(
         **{name: row[name] for name in ("kind", "sample_id", "operator", "calibration")},
         simulated=bool(row["simulated"]),

@@ -94,9 +94,9 @@ class Record(Struct, frozen=True, kw_only=True):
     views: tuple[View, ...] = ()
 
     @property
-    def outcome(self) -> Outcome | None:
-        """The answer that stands: the operator's, where there is one."""
-        return self.reviewed or self.automatic
+    def field_numbers(self) -> range:
+        """From 1, as in `cells.csv`."""
+        return range(1, self.fields + 1)
 
 
 def stamp() -> str:

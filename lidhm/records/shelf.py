@@ -1,6 +1,6 @@
 """The records' files. A field's folder appears whole, by one rename, or not at all.
 
-samples/000012/field-0/    label.json, the frame and its sidecar
+samples/000012/field-1/    label.json, the frame and its sidecar
 samples/000012/pictures/   each field's phase picture
 samples/000012/automatic/  result.json, cells.csv and report.html
 samples/000012/reviewed/   the same, with the operator's verdicts

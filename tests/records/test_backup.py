@@ -16,7 +16,7 @@ def archive(add, home, tmp_path):
     with open_records() as records:
         record = records.index.get(add(records, b"precious", sample_id="A"))
         records.index.save_automatic(
-            record, (Outcome(status="withheld"), None), [], [Cell(0, 7, 1, 2, 20, True)]
+            record, (Outcome(status="withheld"), None), [], [Cell(1, 7, 1, 2, 20, True)]
         )
         for name in ("rig.toml", "calibrations/lot.json", "cache/plans"):
             (home / name).parent.mkdir(exist_ok=True)
@@ -29,7 +29,7 @@ def test_everything_but_the_cache_comes_back_elsewhere(archive, tmp_path, monkey
     monkeypatch.setenv("LIDHM_HOME", str(other := tmp_path / "other"))
     assert run("restore", archive).exit_code == 0
     with open_records() as records:
-        assert records.shelf.find_frame(1, 0, []).read_bytes() == b"precious"
+        assert records.shelf.find_frame(1, 1, []).read_bytes() == b"precious"
         assert records.index.cells(1)[0].infected is True
     assert (other / "rig.toml").read_text() == "rig.toml"
     assert (other / "calibrations/lot.json").exists()

@@ -27,7 +27,7 @@ def cut_after(monkeypatch, owner, name):
 
 
 def answer(records, number):
-    records.index.save_automatic(records.index.get(number), (ANSWER, None), [], [Cell(0, 7, 1.0, 2.0, 20.0)])
+    records.index.save_automatic(records.index.get(number), (ANSWER, None), [], [Cell(1, 7, 1.0, 2.0, 20.0)])
 
 
 def change_index(home, statement):
@@ -46,7 +46,7 @@ def test_a_frame_stored_but_not_yet_indexed_is_adopted(add, monkeypatch):
     with open_records() as records:
         adopted = records.index.get(2)
         assert (adopted.entry.sample_id, adopted.state) == ("B", "analysing")
-        assert records.shelf.find_frame(2, 0, []).read_bytes() == b"second"
+        assert records.shelf.find_frame(2, 1, []).read_bytes() == b"second"
         assert add(records) == 3
 
 
@@ -77,11 +77,11 @@ def test_a_frame_with_a_damaged_label_is_kept_and_keeps_its_number(add, home):
     with open_records() as records:
         add(records)
     (home / "records/records.sqlite").unlink()
-    (home / "records/samples/000001/field-0/label.json").write_text("")
+    (home / "records/samples/000001/field-1/label.json").write_text("")
     with open_records() as records:
         assert "record 1 was left out" in records.notices[0]
         assert add(records) == 2
-    assert (home / "records/samples/000001/field-0/frame.tif").exists()
+    assert (home / "records/samples/000001/field-1/frame.tif").exists()
 
 
 def test_a_damaged_result_spoils_only_its_own_record(add, home):
@@ -104,15 +104,15 @@ def test_an_answer_is_never_saved_against_a_record_that_has_changed(add):
         add(records, number=1)
         assert records.index.get(1).automatic is None
         with pytest.raises(ConflictError):
-            records.index.review(1, 0, 7, True)
+            records.index.review(1, 1, 7, True)
 
 
 def test_only_a_flagged_cell_takes_a_verdict(add):
     with open_records() as records:
         answer(records, add(records))
-        records.index.review(1, 0, 7, False)
+        records.index.review(1, 1, 7, False)
         with pytest.raises(MissingError):
-            records.index.review(1, 0, 8, False)
+            records.index.review(1, 1, 8, False)
         assert [cell.infected for cell in records.index.cells(1)] == [False]
 
 
@@ -165,9 +165,9 @@ def test_one_owner_at_a_time():
 def test_a_moved_frame_is_found_on_its_drive_alone(add, tmp_path):
     with open_records() as records:
         add(records, b"precious")
-        records.shelf.move_frame(1, 0, tmp_path / "usb")
+        records.shelf.move_frame(1, 1, tmp_path / "usb")
         assert (
-            records.shelf.find_frame(1, 0, [tmp_path / "other", tmp_path / "usb"]).read_bytes() == b"precious"
+            records.shelf.find_frame(1, 1, [tmp_path / "other", tmp_path / "usb"]).read_bytes() == b"precious"
         )
         with pytest.raises(FileError, match="Plug in"):
-            records.shelf.find_frame(1, 0, [])
+            records.shelf.find_frame(1, 1, [])

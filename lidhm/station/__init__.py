@@ -1,0 +1,1 @@
+"""The instrument's workflow: capture, store, analyse, review and export."""

@@ -1,0 +1,1 @@
+"""The touch interface, and the HTTP API that it uses."""
