@@ -4,13 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
-__all__ = ["LidhmError", "Result", "Settings", "analyze", "calibrate", "reconstruct"]
+__all__ = ["LidhmError", "Result", "Settings", "analyze", "calibrate", "reconstruct", "train"]
 
 if TYPE_CHECKING:
     from lidhm.core.errors import LidhmError
     from lidhm.core.settings import Settings
     from lidhm.diagnosis.result import Result
-    from lidhm.pipeline.api import analyze, calibrate, reconstruct
+    from lidhm.pipeline.api import analyze, calibrate, reconstruct, train
 
 _HOMES = {"LidhmError": "core.errors", "Settings": "core.settings", "Result": "diagnosis.result"}
 

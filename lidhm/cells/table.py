@@ -41,7 +41,6 @@ EXCLUSIONS = {
     "dust": "absorbs like dust",
     "elongated": "too long for a disc: a sickle cell, a cell on edge or two that overlap",
     "field": "in a field that failed a check or repeats another",
-    "noise": "on the side of the band that the paper's rule calls noise",
 }
 
 

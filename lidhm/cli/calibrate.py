@@ -1,13 +1,16 @@
 """`lidhm calibrate`: measure a healthy donor."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from lidhm.cli import INVALID_FRAME
 from lidhm.cli.options import PATH, background_option, settings_options
 from lidhm.cli.progress import progress_bar
+
+if TYPE_CHECKING:
+    from lidhm.diagnosis.calibration import Calibration
 
 
 @click.command("calibrate")
@@ -26,7 +29,6 @@ def command(holograms: tuple[Path, ...], out: Path | None, name: str | None, **o
     from lidhm.files.images import image_files
     from lidhm.files.output import check_writable
     from lidhm.pipeline import calibrations
-    from lidhm.report.calibration import as_text
 
     files = image_files(holograms, options["background"])
     if out:
@@ -34,6 +36,15 @@ def command(holograms: tuple[Path, ...], out: Path | None, name: str | None, **o
     check_writable(out.parent if out else calibrations.folder())
     with progress_bar() as progress:
         calibration = lidhm.calibrate(files, out=out, name=name, progress=progress, **options)
+    announce(calibration, out)
+    raise click.exceptions.Exit(INVALID_FRAME if calibration.refusals else 0)
+
+
+def announce(calibration: "Calibration", out: Path | None) -> None:
+    """Print a new calibration's report, and where it went."""
+    from lidhm.pipeline import calibrations
+    from lidhm.report.calibration import as_text
+
     click.echo(as_text(calibration).rstrip())
     if out:
         click.echo(f"Written to {out}")
@@ -41,4 +52,4 @@ def command(holograms: tuple[Path, ...], out: Path | None, name: str | None, **o
         click.echo(f"Stored as {calibration.name}, which is now the active calibration.")
     else:
         click.echo(f"Stored as {calibration.name}. The active calibration is still {active}.")
-    raise click.exceptions.Exit(INVALID_FRAME if calibration.refusals else 0)
+    click.echo(f"Report: {calibrations.report_path(calibration, out)}")

@@ -4,7 +4,6 @@ from typing import Literal
 
 import numpy as np
 from msgspec import Struct
-from scipy import special
 
 Status = Literal["detected", "not_detected", "withheld", "invalid"]
 
@@ -61,11 +60,13 @@ def excess_p_value(sample: Rate, healthy: Rate) -> float:
     The count is beta-binomial, so a small donor makes the test more cautious.
     """
     total = round(sample.counted)
-    flagged = np.arange(round(sample.flagged), total + 1)
     alarms, quiet = healthy.flagged + 0.5, healthy.counted - healthy.flagged + 0.5
-    log_ways = -np.log(total + 1) - special.betaln(flagged + 1, total - flagged + 1)
-    log_chance = special.betaln(flagged + alarms, total - flagged + quiet) - special.betaln(alarms, quiet)
-    return min(1.0, float(np.exp(log_ways + log_chance).sum()))
+    # Each count's chance follows from the one before. Importing SciPy for this would take far longer.
+    count = np.arange(total)
+    ratios = (total - count) * (count + alarms) / ((count + 1) * (total - count - 1 + quiet))
+    log_chances = np.r_[0, np.cumsum(np.log(ratios))]
+    chances = np.exp(log_chances - log_chances.max())
+    return float(chances[round(sample.flagged) :].sum() / chances.sum())
 
 
 def _corrected_pct(

@@ -81,7 +81,7 @@ def _checks(sorting: Sorting, model: CellModel) -> tuple[Check, ...]:
             "The donor's blood looks infected. Use a donor who is known to be free of malaria.",
         ),
         Check(
-            "Mean cell haemoglobin",
+            "Dry mass of the healthy cells",
             lightest <= sorting.mass_pg <= heaviest,
             f"{sorting.mass_pg:.1f} pg",
             f"{lightest} to {heaviest} pg",

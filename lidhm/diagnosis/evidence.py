@@ -6,10 +6,10 @@ crenated, unless as a group they are heavy, which is how the source paper has it
 
 import math
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 from msgspec import Struct
-from scipy import special
 
 from lidhm.diagnosis.classify import Sorting
 from lidhm.diagnosis.counting import SIGNIFICANCE, Rate, excess_p_value
@@ -88,9 +88,10 @@ def sensitivity(scores: np.ndarray, false_alarms: float) -> Rate:
     mean = (scores.sum() - 0.3 * false_alarms) / count
     variance = ((scores**2).sum() - 0.2 * false_alarms) / count - mean**2
     centres = np.linspace(3.5, 0, 71)  # of the curve, in its own standard deviations above the threshold
-    pull = np.exp(-(centres**2) / 2) / math.sqrt(2 * math.pi) / special.ndtr(centres)
+    above = np.array([NormalDist().cdf(centre) for centre in centres])
+    pull = np.array([NormalDist().pdf(centre) for centre in centres]) / above
     crowding = (1 - pull * (pull + centres)) / (centres + pull) ** 2
-    share = float(np.interp(variance / mean**2, crowding, special.ndtr(centres)))
+    share = float(np.interp(variance / mean**2, crowding, above))
     error = 0.01 + 0.3 * (1 - share) + 0.15 / math.sqrt(count)
     counted = max(share * (1 - share), 0.03) / error**2
     return Rate(share * counted, counted)

@@ -54,6 +54,12 @@ def vectors(cells: np.ndarray) -> np.ndarray:
     return points
 
 
+def younger(offsets: Cloud, healthy: np.ndarray) -> Kind:
+    """Cells on their way to a stage. Without this kind, a young infection would widen the healthy cloud."""
+    centre, covariance = offsets.arrays()
+    return Kind("infected", Cloud.at(0.65 * centre, (covariance + np.cov(healthy.T)) / 2))
+
+
 def fit_direction(healthy: np.ndarray, infected: np.ndarray) -> Vector:
     """The linear score that best parts two sets of vectors, in units of the healthy ones' spread."""
     from sklearn.linear_model import LogisticRegression

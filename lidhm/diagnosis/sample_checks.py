@@ -62,25 +62,29 @@ def enough_cells(count: int, least: int) -> Check:
     )
 
 
+def finds_healthy_cells(sorting: Sorting, donor: Donor) -> Check:
+    least_healthy = max(_LEAST_HEALTHY_CELLS, _LEAST_HEALTHY_SHARE * sorting.counted)
+    distance_sd = _distance_sd(sorting, donor)
+    return Check(
+        "Healthy cells to compare with",
+        sorting.healthy_count >= least_healthy and distance_sd <= _FARTHEST_SD,
+        f"{sorting.healthy_count:,.0f} cells, {distance_sd:.1f} SD from the donor's",
+        f"at least {least_healthy:,.0f}, within {_FARTHEST_SD:g} SD",
+        "Hardly any cells look like the donor's healthy ones. The sample may be heavily infected, "
+        "crenated or not blood; or stray light or sharpening has changed the frame. Examine a stained "
+        "smear, check the rig, and recalibrate.",
+    )
+
+
 def check_population(sorting: Sorting, evidence: Evidence, donor: Donor) -> list[Check]:
     """What must hold before any number is given."""
     counted = max(sorting.counted, 1)
-    least_healthy = max(_LEAST_HEALTHY_CELLS, _LEAST_HEALTHY_SHARE * counted)
-    found_healthy = sorting.healthy_count >= least_healthy
+    found_healthy = finds_healthy_cells(sorting, donor)
     absorption = sorting.absorption - donor.absorption
-    distance_sd = _distance_sd(sorting, donor)
     elongated, large = sorting.excluded_as("elongated"), sorting.excluded_as("large")
     strange = (sorting.strange_count + elongated) / (counted + elongated)
     checks = [
-        Check(
-            "Healthy cells to compare with",
-            found_healthy and distance_sd <= _FARTHEST_SD,
-            f"{sorting.healthy_count:,.0f} cells, {distance_sd:.1f} SD from the donor's",
-            f"at least {least_healthy:,.0f}, within {_FARTHEST_SD:g} SD",
-            "Hardly any cells look like the donor's healthy ones. The sample may be heavily infected, "
-            "crenated or not blood; or stray light or sharpening has changed the frame. Examine a stained "
-            "smear, check the rig, and recalibrate.",
-        ),
+        found_healthy,
         Check(
             "Cells of no known kind",
             strange <= _MOST_STRANGE,
@@ -105,7 +109,7 @@ def check_population(sorting: Sorting, evidence: Evidence, donor: Donor) -> list
             "albumin in the diluent.",
         ),
     ]
-    if found_healthy:
+    if sorting.healthy_count >= _LEAST_HEALTHY_CELLS:
         checks += [
             Check(
                 "Spread of the healthy cells",

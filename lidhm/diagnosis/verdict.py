@@ -20,7 +20,7 @@ Verdicts = Mapping[tuple[int, int], bool]
 
 HAEMOGLOBIN_SHARE = 0.95  # of a red cell's dry mass
 _USUAL_MCHC_PG_PER_FL = 0.33
-_NO_CALIBRATION = "There is no calibration. Run `lidhm calibrate` on a healthy donor's blood."
+_NO_CALIBRATION = "There is no calibration. Calibrate with a healthy donor's blood (lidhm calibrate)."
 _NO_VERDICT = "The source paper's method gives no verdict, because it flags cells in healthy blood too."
 
 
@@ -50,7 +50,9 @@ def decide(fields: Sequence[Measurement], calibration: Calibration | None, revie
         refusal = " ".join(calibration.refusals)
         return _withheld(result, f"The donor of the calibration “{calibration.name}” was refused. {refusal}")
     enough = sample_checks.enough_cells(result.cells_counted, sample_checks.LEAST_CELLS)
-    if not (fit.passed and enough.passed):
+    if not all(check.passed for check in result.checks):  # anything further would be a symptom of these
+        return _withheld(result)
+    if not enough.passed:
         return _withheld(dataclasses.replace(result, checks=(*result.checks, enough)))
     return _by_scores(result, calibration.donor, pooled.used[0], reviewed)
 
@@ -97,10 +99,10 @@ def _by_scores(result: Result, donor: Donor, field: Measurement, reviewed: Verdi
         return _withheld(result)
 
     blood, notes = blood_indices(cells), []
-    if evidence.crenated_share > 0.02:
+    if evidence.crenated_share:
         notes.append(
-            f"{evidence.crenated_share:.0%} of the cells are crenated. Infected cells that have not lost "
-            "mass cannot be told from these."
+            f"{evidence.crenated_share:.2%} of the cells are round but of normal mass, as crenated cells are. "
+            "They are left unclassified; an infected cell that has not lost mass could be among them."
         )
     per_ul = field.settings.red_cells_per_ul
     if per_ul is None and field.settings.haematocrit_pct is not None and blood:

@@ -2,16 +2,33 @@
 
 import contextlib
 import functools
+import importlib.machinery
+import importlib.util
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
-import pyfftw
 
 from lidhm.core.home import cache_folder
+
+
+def _import_fftw() -> ModuleType:
+    """Only pyFFTW's compiled core. The package around it imports SciPy and Dask, for most of a second."""
+    name, package = "pyfftw.pyfftw", importlib.util.find_spec("pyfftw")
+    if name not in sys.modules:
+        spec = package and importlib.machinery.PathFinder.find_spec(name, package.submodule_search_locations)
+        assert spec and spec.loader, "pyFFTW is not installed"
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[name])
+    return sys.modules[name]
+
+
+pyfftw = _import_fftw()
 
 Shape = tuple[int, int]
 

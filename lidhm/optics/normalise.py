@@ -57,7 +57,7 @@ def _check_exposure(plane: np.ndarray, brightness: float, settings: Settings) ->
         saturated = float(np.mean(_sparse(plane) >= settings.white_level))
         if saturated > MOST_SATURATED:
             raise UnusableFrameError(
-                f"The frame is saturated: {saturated:.0%} of its lit pixels are at the white level. "
+                f"The frame is saturated: {saturated:.1%} of its lit pixels are at the white level. "
                 "Shorten the exposure."
             )
     if brightness <= 0.01 * (settings.black_level or 0):

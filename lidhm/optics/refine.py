@@ -104,7 +104,6 @@ class _Solver:
         np.multiply(grid.spectrum, unfold(band), out=self.work.padded)
         self.work.inverse()
         self.fringes = self.work.padded.real.copy()
-        self.amplitude = np.sqrt(np.maximum(self.fringes + 1, 0))
         self.scattered = np.zeros_like(self.work.padded)
         self.ahead = np.zeros_like(self.work.padded)
         self.momentum = 0.0
@@ -113,8 +112,7 @@ class _Solver:
         self.work.inverse()
 
     def power(self) -> np.ndarray:
-        magnitude = np.abs(self.work.padded)
-        return cv2.GaussianBlur(np.square(magnitude, out=magnitude), (5, 5), 0.7)
+        return cv2.GaussianBlur(_power(self.work.padded), (5, 5), 0.7)
 
     def keep(self, share: np.ndarray) -> None:
         """Take that share of the workspace as the new o."""
@@ -133,24 +131,36 @@ class _Solver:
 
     def step(self) -> None:
         modelled = self._at_sensor(self.ahead)
-        modelled += np.float32(1e-6)
-        self.work.padded *= self._where_seen(np.divide(self.amplitude, modelled, out=modelled))
+        # Measured over modelled amplitude, less 1.
+        correction = np.divide(
+            self._unexplained(modelled), np.add(modelled, 1e-6, out=modelled), out=modelled
+        )
+        correction += 1
+        np.sqrt(np.maximum(correction, 0, out=correction), out=correction)
+        correction -= 1
+        self.work.padded *= correction
         self.work.filter(self.to_sample)
         self.work.padded += self.ahead
 
     def unexplained(self) -> np.ndarray:
-        return self._where_seen(self.fringes - np.square(self._at_sensor(self.scattered)))
+        return self._unexplained(self._at_sensor(self.scattered))
 
     def _at_sensor(self, scattered: np.ndarray) -> np.ndarray:
+        """The modelled intensity; the workspace is left holding its field."""
         self.work.padded[:] = scattered
         self.work.filter(self.to_sensor)
         self.work.padded += 1
-        return np.abs(self.work.padded)
+        return _power(self.work.padded)
 
-    def _where_seen(self, misfit: np.ndarray) -> np.ndarray:
-        """Take out the mean, which refits the overall gain, and give what is off the frame no weight."""
-        rows, columns = self.seen
-        misfit -= np.float32(cv2.mean(misfit[self.seen])[0])
-        misfit[: rows.start] = misfit[rows.stop :] = 0
-        misfit[:, : columns.start] = misfit[:, columns.stop :] = 0
-        return misfit
+    def _unexplained(self, modelled: np.ndarray) -> np.ndarray:
+        """The mean is taken out: light scattered too widely to make fringes adds an even glow."""
+        left, (rows, columns) = self.fringes - modelled, self.seen
+        left -= np.float32(cv2.mean(left[self.seen])[0])
+        left[: rows.start] = left[rows.stop :] = 0  # nothing is known off the frame
+        left[:, : columns.start] = left[:, columns.stop :] = 0
+        return left
+
+
+def _power(field: np.ndarray) -> np.ndarray:
+    modulus = np.abs(field)
+    return np.square(modulus, out=modulus)

@@ -1,4 +1,4 @@
-"""The Python interface: `lidhm.analyze`, `lidhm.calibrate` and `lidhm.reconstruct`.
+"""The Python interface: `lidhm.analyze`, `calibrate`, `reconstruct` and `train`.
 
 A source is a path, an array of counts or a `Hologram`. `options` are fields of `Settings`, and `rig`.
 """
@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from lidhm.core.errors import FileError
+from lidhm.core.errors import CalibrationError, FileError
 from lidhm.core.hologram import Hologram
 from lidhm.core.progress import Progress, silent
 from lidhm.diagnosis.calibration import Calibration
@@ -21,6 +21,7 @@ from lidhm.pipeline import calibrations
 from lidhm.pipeline.judge import build_calibration, judge
 from lidhm.pipeline.measure import measure
 from lidhm.pipeline.reconstruction import depth_stack, reconstruct_field
+from lidhm.pipeline.training import train_calibration
 from lidhm.report import analysis as analysis_report
 from lidhm.report import reconstruction as reconstruction_report
 
@@ -103,6 +104,44 @@ def reconstruct(
                 fields = depth_stack(hologram, stack_um, progress)
                 reconstruction_report.write_stack(reconstruction, fields, stack_um, scratch)
     return reconstruction
+
+
+def train(
+    labels: Sequence[str | Path] = (),
+    *,
+    enriched: Sequence[Source] = (),
+    healthy: Sequence[Source] = (),
+    calibration: Calibration | str | Path | None = None,
+    out: str | Path | None = None,
+    name: str | None = None,
+    background: Image | None = None,
+    progress: Progress = silent,
+    **options: Any,
+) -> Calibration:
+    """Fit the scores to labelled `cells.csv` files or to enriched cultures, and keep them as a calibration.
+
+    The donor is measured from `healthy`, or else taken from `calibration`.
+    """
+    if not (labels or enriched):
+        raise CalibrationError(
+            "Nothing to learn from: give labelled tables of cells, or an enriched culture."
+        )
+    if out is not None:
+        calibrations.check_free(out)
+    options = {**options, "method": "default"}
+    if healthy:
+        base: Calibration | None = build_calibration(
+            _holograms(healthy, options, background), "donor", progress
+        )
+    else:
+        base = calibrations.chosen(calibration)
+    cultures = (
+        measure(frame, progress) for source in enriched for frame in _holograms(source, options, background)
+    )
+    trained = train_calibration(
+        base, [Path(path) for path in labels], cultures, name or (Path(out).stem if out else None)
+    )
+    return calibrations.keep(trained, out)
 
 
 def _holograms(

@@ -11,6 +11,7 @@ from lidhm.diagnosis.calibration import FORMAT_VERSION, Calibration
 from lidhm.files import stored as versioned
 from lidhm.files.access import read_text
 from lidhm.files.output import locked, numbered, write_atomic
+from lidhm.report.calibration import as_html
 
 
 def folder() -> Path:
@@ -45,11 +46,18 @@ def keep(calibration: Calibration, path: str | Path | None) -> Calibration:
     """Save it to `path`, or else store it and make it active. A refused donor displaces no accepted one."""
     if path is not None:
         save(calibration, path)
-        return calibration
-    calibration = store(calibration)
-    if not calibration.refusals or (current := active()) is None or current.refusals:
-        activate(calibration.name)
+    else:
+        calibration = store(calibration)
+        if not calibration.refusals or (current := active()) is None or current.refusals:
+            activate(calibration.name)
+    if not (page := report_path(calibration, path)).exists():
+        write_atomic(page, as_html(calibration).encode())
     return calibration
+
+
+def report_path(calibration: Calibration, path: str | Path | None) -> Path:
+    """Where `keep` leaves the calibration's report: beside its file."""
+    return Path(f"{path or folder() / f'{calibration.name}.json'}.html")
 
 
 def activate(name: str) -> None:

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +14,7 @@ from lidhm.core.hologram import Hologram
 from lidhm.core.progress import Progress, silent
 from lidhm.core.settings import Method
 from lidhm.diagnosis import paper
-from lidhm.diagnosis.calibration import Calibration
+from lidhm.diagnosis.calibration import Calibration, now
 from lidhm.diagnosis.donor import describe_donor, enough_cells
 from lidhm.diagnosis.model import CellModel
 from lidhm.diagnosis.pooling import pool
@@ -78,7 +77,7 @@ def calibration_of(
     blood = blood_indices(cells)
     calibration = Calibration(
         name=name,
-        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        created=now(),
         settings=pooled.used[0].settings,
         sources=tuple(field.source for field in pooled.used),
         cell_count=int(np.count_nonzero(cells["label"] != "excluded")),

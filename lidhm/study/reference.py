@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from lidhm.diagnosis.calibration import Calibration
-from lidhm.diagnosis.model import CellModel, Cloud, Kind, Role, fit_direction, vectors
+from lidhm.diagnosis.model import CellModel, Cloud, Kind, Role, fit_direction, vectors, younger
 from lidhm.files import output, stored
 from lidhm.pipeline.judge import build_calibration
 from lidhm.simulation import Scene, simulate
@@ -67,14 +67,11 @@ def fit_model(fields: list[Observed]) -> CellModel:
     relative, kind = np.vstack(points), np.concatenate(kinds)
     healthy, donors = relative[kind == "healthy"], Cloud.of(np.array(centres))
     clouds = {name: Kind(role, Cloud.of(relative[kind == name])) for name, role in _ROLES.items()}
-    # A parasite grows smoothly. Without this step on the way, young ones would widen the healthy cloud.
-    offset, covariance = clouds["trophozoite"].cloud.arrays()
-    young = Cloud.at(0.65 * offset, (covariance + np.cov(healthy.T)) / 2)
     return CellModel(
         origin="simulated cells",
         healthy=Cloud(donors.centre, Cloud.of(healthy).covariance),
         between_donors=donors.covariance,
-        kinds=clouds | {"young trophozoite": Kind("infected", young)},
+        kinds=clouds | {"younger": younger(clouds["trophozoite"].cloud, healthy)},
         directions={name: fit_direction(healthy, relative[kind == k]) for name, k in _DIRECTIONS.items()},
     )
 

@@ -1,0 +1,33 @@
+"""Tables of cells that a person labelled: a `cells.csv` with a further column, `truth`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from lidhm.core.errors import FileError
+from lidhm.files.tables import read_table
+
+_TRUTHS = ("infected", "uninfected", "")
+
+
+def read_labels(path: Path, numbers: Sequence[str]) -> dict[str, dict[str, np.ndarray]]:
+    """For each sample in the file, its `truth` and those columns of numbers. Excluded objects are left out."""
+    samples: dict[str, list[tuple]] = {}
+    for row in read_table(path, ["truth", *numbers]):
+        if (truth := row["truth"].lower()) not in _TRUTHS:
+            raise FileError(
+                f"{row.place}: truth must be infected, uninfected or empty, not {row['truth']!r}."
+            )
+        if row["label"].lower() == "excluded":
+            continue
+        values = [row.number(name) for name in numbers]
+        if not all(value is not None and abs(value) < 1e4 for value in values):
+            raise FileError(
+                f"{row.place}: a measurement is missing or far too large. Label a default method's table."
+            )
+        samples.setdefault(row["sample"], []).append((truth, *values))
+    return {
+        name: dict(zip(("truth", *numbers), map(np.array, zip(*rows, strict=True)), strict=True))
+        for name, rows in samples.items()
+    }
