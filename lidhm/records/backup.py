@@ -41,7 +41,7 @@ def back_up(target: Path, progress: Progress = silent) -> Backup:
                 database.copy_to(scratch / INDEX_FILE)
             members[f"data/records/{INDEX_FILE}"] = scratch / INDEX_FILE
         members |= _kept_files()
-        backup = Backup(created=now(), records=len(list(records_folder().glob("samples/*"))))
+        backup = Backup(created=now(), records=len(list(records_folder().glob("samples/*/field-1"))))
         with zipfile.ZipFile(scratch / "backup", "w", strict_timestamps=False) as archive:
             archive.writestr(_CONTENTS, stored.encode(backup))
             for done, (member, path) in enumerate(members.items()):

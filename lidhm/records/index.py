@@ -125,7 +125,7 @@ class Index:
                     ((record.number, *msgspec.structs.astuple(cell)) for cell in cells),
                 )
 
-    def save_reviewed(self, record: Record, reviewed: Outcome | None) -> None:
+    def save_reviewed(self, record: Record, reviewed: Outcome) -> None:
         self._update(record, reviewed=_json(reviewed))
 
     def finish(self, record: Record) -> None:
@@ -134,7 +134,7 @@ class Index:
     def fail(self, record: Record, problem: str) -> None:
         self._update(record, state="failed", problem=problem)
 
-    def review(self, number: int, field: int, cell: int, infected: bool | None) -> Record:
+    def review(self, number: int, field: int, cell: int, infected: bool | None) -> None:
         """Store one verdict, or with None take it back."""
         with self.database.transaction(write=True) as connection:
             if _get(connection, number).automatic is None:
@@ -149,7 +149,6 @@ class Index:
                 f"UPDATE records SET state = 'updating', reviewed = NULL, {_CHANGED} WHERE number = ?",
                 (number,),
             )
-            return _get(connection, number)
 
     def mark_moved(self, number: int, field: int) -> None:
         self._write("UPDATE frames SET moved = 1 WHERE record = ? AND field = ?", (number, field))

@@ -44,8 +44,13 @@ class Records:
 
     def add_frame(self, scratch: Path, frame: Frame, number: int | None) -> int:
         """Store a folder from `shelf.scratch` as a new record, or as a further field of record `number`."""
-        with self.index.adding(frame, number) as (number, field):
-            self.shelf.place(scratch, frame, number, field)
+        try:
+            with self.index.adding(frame, number) as (number, field):
+                self.shelf.place(scratch, frame, number, field)
+        except (FileError, OSError):
+            if number and not scratch.exists():  # placed but not indexed, it would block the next frame
+                self.shelf.field_folder(number, field).rename(scratch)
+            raise
         return number
 
     def delete(self, number: int) -> None:

@@ -1,6 +1,7 @@
 """From a record's stored frames to its results, its pictures and its report."""
 
 import dataclasses
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,6 +24,7 @@ from lidhm.pipeline import calibrations
 from lidhm.pipeline.judge import build_calibration, judge
 from lidhm.pipeline.measure import measure
 from lidhm.records.model import Cell, ConflictError, Frame, Outcome, Record, View
+from lidhm.records.shelf import Part
 from lidhm.records.store import Records
 from lidhm.report import analysis as report
 from lidhm.report import pictures
@@ -32,6 +34,7 @@ from lidhm.station.jobs import StoppingError, explain
 
 MAX_ATTEMPTS = 5
 _SAME_CELL_PX = 2.0
+_PAUSE_S = 1.0
 
 
 class FailedError(LidhmError):
@@ -43,6 +46,7 @@ class Analyst:
 
     def __init__(self, records: Records) -> None:
         self._index, self._shelf = records.index, records.shelf
+        self._reviewing = threading.Event()
 
     def catch_up(self, progress: Progress) -> bool:
         """Take one unfinished record a step further, if there is one."""
@@ -69,32 +73,34 @@ class Analyst:
             self._index.save_automatic(record, (_outcome(automatic), reviewed), views, cells)
 
     def write_reports(self, number: int, progress: Progress) -> None:
+        """Count again with the verdicts. The files wait for a pause, or they would delay the next count."""
+        self._reviewing.clear()
         record = self._index.get(number)
         with self._attempt(record):
             fields = self._measure(record, progress)
+            verdicts = self._verdicts(record, fields)
+            reviewed = self._judge(record, fields, verdicts) if verdicts else None
+            if reviewed:
+                self._index.save_reviewed(record, _outcome(reviewed))
+                self._reviewing.wait(_PAUSE_S)
+            if self._index.get(number).revision != record.revision:
+                return
             if not (self._shelf.folder(number) / "automatic").exists():
-                with self._shelf.scratch() as scratch:
-                    report.write(_signed(self._judge(record, fields), record), scratch)
-                    self._shelf.replace(scratch, number, "automatic")
-            if reviewed := self._recount(record, fields):
-                with self._shelf.scratch() as scratch:
-                    verdicts = len(self._index.cells(number, judged_only=True))
-                    review = f"This is the reviewed result: the operator judged {count(verdicts, 'cell')}."
-                    report.write(_signed(reviewed, record, review), scratch)
-                    self._shelf.replace(scratch, number, "reviewed")
+                self._write_report(record, "automatic", self._judge(record, fields))
+            if reviewed:
+                note = f"This is the reviewed result: the operator judged {count(len(verdicts), 'cell')}."
+                self._write_report(record, "reviewed", reviewed, note)
             else:
                 self._shelf.discard(number, "reviewed")
             self._index.finish(record)
 
     def review(self, number: int, field: int, cell: int, infected: bool | None) -> None:
-        """Store a verdict. The count follows at once if the measurements are kept, else from the worker."""
+        """Store a verdict, for the worker to count."""
         record = self._index.get(number)
-        fields = [measured for frame in self.labels(record) if (measured := kept.load(frame.key))]
-        if len(fields) < record.fields:
+        if not all(kept.has(frame.key) for frame in self.labels(record)):
             self.check_frames(record)
-        record = self._index.review(number, field, cell, infected)
-        if len(fields) == record.fields:
-            self._recount(record, fields)
+        self._index.review(number, field, cell, infected)
+        self._reviewing.set()
 
     def calibrate(self, number: int, progress: Progress) -> Calibration:
         """Make a donor's record the calibration in use, or say why that donor will not do."""
@@ -168,12 +174,6 @@ class Analyst:
         noticed = dict.fromkeys(note for frame in self.labels(record) for note in frame.notes)
         return dataclasses.replace(result, notes=(*noticed, *result.notes))
 
-    def _recount(self, record: Record, fields: Sequence[Measurement]) -> Result | None:
-        verdicts = self._verdicts(record, fields)
-        reviewed = self._judge(record, fields, verdicts) if verdicts else None
-        self._index.save_reviewed(record, _outcome(reviewed) if reviewed else None)
-        return reviewed
-
     def _verdicts(self, record: Record, fields: Sequence[Measurement]) -> Verdicts:
         """Found again by position, because another analysis or release may number the cells otherwise."""
         verdicts = {}
@@ -183,6 +183,13 @@ class Analyst:
             if (apart_px < _SAME_CELL_PX).any():
                 verdicts[judged.field - 1, int(cells["cell"][np.nanargmin(apart_px)])] = bool(judged.infected)
         return verdicts
+
+    def _write_report(self, record: Record, part: Part, result: Result, *notes: str) -> None:
+        by = f" by {record.entry.operator}" if record.entry.operator else ""
+        origin = f"Record {record.number}, made{by} at {record.created[:16].replace('T', ' ')} UTC."
+        with self._shelf.scratch() as scratch:
+            report.write(dataclasses.replace(result, notes=(origin, *notes, *result.notes)), scratch)
+            self._shelf.replace(scratch, record.number, part)
 
     def _write_pictures(self, number: int, fields: Sequence[Measurement]) -> list[View]:
         """Unmarked: the screen draws the marks, so that they stay sharp and follow the review."""
@@ -200,13 +207,6 @@ class Analyst:
                     )
             self._shelf.replace(scratch, number, "pictures")
         return views
-
-
-def _signed(result: Result, record: Record, *notes: str) -> Result:
-    """A printed report must say what the screen's heading says."""
-    by = f" by {record.entry.operator}" if record.entry.operator else ""
-    origin = f"Record {record.number}, made{by} at {record.created[:16].replace('T', ' ')} UTC."
-    return dataclasses.replace(result, notes=(origin, *notes, *result.notes))
 
 
 def _outcome(result: Result) -> Outcome:

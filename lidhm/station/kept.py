@@ -39,6 +39,10 @@ def keep(key: str, measurement: Measurement) -> None:
                 path.unlink()
 
 
+def has(key: str) -> bool:
+    return _path(key).exists()
+
+
 def forget(key: str) -> None:
     _path(key).unlink(missing_ok=True)
 

@@ -16,12 +16,12 @@ class PowerCut(BaseException):
     pass
 
 
-def cut_after(monkeypatch, owner, name):
+def cut_after(monkeypatch, owner, name, failure=PowerCut):
     original = getattr(owner, name)
 
     def cut(*arguments):
         original(*arguments)
-        raise PowerCut
+        raise failure
 
     monkeypatch.setattr(owner, name, cut)
 
@@ -48,6 +48,15 @@ def test_a_frame_stored_but_not_yet_indexed_is_adopted(add, monkeypatch):
         assert (adopted.entry.sample_id, adopted.state) == ("B", "analysing")
         assert records.shelf.find_frame(2, 1, []).read_bytes() == b"second"
         assert add(records) == 3
+
+
+def test_a_frame_that_could_not_be_indexed_does_not_block_the_next(add, monkeypatch):
+    with open_records() as records:
+        with monkeypatch.context() as patch:
+            cut_after(patch, Shelf, "place", sqlite3.OperationalError("database or disk is full"))
+            with pytest.raises(FileError, match="disk is full"):
+                add(records, b"first")
+        assert records.shelf.find_frame(add(records, b"second"), 1, []).read_bytes() == b"second"
 
 
 def test_an_interrupted_deletion_is_finished_and_its_number_never_returns(add):

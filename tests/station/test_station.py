@@ -7,6 +7,7 @@ from lidhm.cli import main
 from lidhm.core.errors import CalibrationError, CancelledError
 from lidhm.core.hologram import Source
 from lidhm.core.progress import silent
+from lidhm.instrument import device
 from lidhm.pipeline import calibrations
 from lidhm.pipeline.judge import built_in
 from lidhm.station import donors, intake, kept
@@ -117,6 +118,7 @@ def test_capture_on_the_command_line(home):
         assert "service" in run().output
 
 
+@pytest.mark.skipif(bool(device.pi_model()), reason="A Raspberry Pi may have a camera.")
 def test_a_missing_camera_is_never_simulated(home):
     refused = run()
     assert (refused.exit_code, len(refused.output.splitlines())) == (2, 1)

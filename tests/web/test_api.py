@@ -2,6 +2,7 @@ import csv
 import io
 import re
 import shutil
+import threading
 from pathlib import Path
 
 import pytest
@@ -44,21 +45,21 @@ def test_a_review_is_stored_beside_the_automatic_result_and_survives_everything(
     before = api.capture("infected", sample_id="A")
     first, second, *_ = api.get("records/1/cells")
     api.send("PUT", f"records/1/cells/1/{first['cell']}", {"infected": True})
-    at_once = api.send("PUT", f"records/1/cells/1/{second['cell']}", {"infected": False}).json
-    assert at_once["automatic"] == before["automatic"]
-    assert at_once["reviewed"]["cells_flagged"] == before["automatic"]["cells_flagged"] - 1
+    api.send("PUT", f"records/1/cells/1/{second['cell']}", {"infected": False})
+    after = api.done(1)
+    assert after["automatic"] == before["automatic"]
+    assert after["reviewed"]["cells_flagged"] == before["automatic"]["cells_flagged"] - 1
 
-    api.done(1)
     labels = rows(api.get("exports/labels.csv?record=1"))
     assert {int(row["cell"]): row["truth"] for row in labels if row["truth"]} == {
         first["cell"]: "infected",
         second["cell"]: "uninfected",
     }
     assert list(labels[0])[:-3] == list(rows(api.get("records/1/automatic/cells.csv"))[0])
-    assert api.get("records/1/reviewed/result.json")["cells_flagged"] == at_once["reviewed"]["cells_flagged"]
+    assert api.get("records/1/reviewed/result.json")["cells_flagged"] == after["reviewed"]["cells_flagged"]
 
     api.run("records/1/analysis")
-    assert api.done(1)["reviewed"] == at_once["reviewed"]
+    assert api.done(1)["reviewed"] == after["reviewed"]
     pooled = api.capture("infected", add_to=1)
     assert pooled["automatic"]["cells_counted"] > 1.5 * before["automatic"]["cells_counted"]
     assert pooled["reviewed"]["cells_flagged"] == pooled["automatic"]["cells_flagged"] - 1
@@ -110,6 +111,16 @@ def test_a_hung_camera_leaves_the_interface_answering_and_a_second_press_is_refu
     assert api.send("POST", "preview").status_code == 204
     assert api.get("device")["camera"] is None
     assert api.get(f"jobs/{job['id']}")["state"] == "running"
+
+
+def test_a_cancelled_capture_stores_nothing(api, station):
+    held = threading.Event()
+    station.camera.glance(held.wait, 0)
+    started = api.send("POST", "captures")
+    api.send("DELETE", f"jobs/{started.json['id']}")
+    held.set()
+    assert api.wait(started)["state"] == "cancelled"
+    assert api.get("records")["records"] == []
 
 
 def test_the_button_captures_once_and_its_sample_id_serves_once(api):

@@ -76,7 +76,7 @@ function progressPanel() {
 
 // Draw a record now, and again whenever it changes, until the service has finished with it.
 export async function followRecord(number, signal, draw) {
-  for (let drawn; ; await pause(300)) {
+  for (let drawn; ; await pause(200)) {
     try {
       const record = await get(`records/${number}`, signal);
       const answer = JSON.stringify({ ...record, state: null });

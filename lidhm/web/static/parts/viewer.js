@@ -48,13 +48,16 @@ export function viewer(record, cells) {
     zoom = Math.min(Math.max(zoom ?? filling(), fitting()), 12);
     [x, y] = [within(x, width / zoom, view.box[2]), within(y, height / zoom, view.box[3])];
     Object.assign(canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
-    const context = Object.assign(canvas.getContext("2d"), { imageSmoothingQuality: "high", lineWidth: 1.5 });
+    const context = Object.assign(canvas.getContext("2d"), { imageSmoothingQuality: "high" });
     context.scale(devicePixelRatio, devicePixelRatio);
     const [left, top] = [width / 2 - x * zoom, height / 2 - y * zoom];
     context.drawImage(image, left, top, view.box[2] * zoom, view.box[3] * zoom);
-    const radius = Math.max(3, (RING_UM / view.pixel_um) * zoom);
-    for (const cell of cells) {
-      if (cell.field !== view.field) continue;
+    // A few marks are made easy to find. Thousands must not hide the picture.
+    const marked = cells.filter((cell) => cell.field === view.field);
+    const spacing = zoom * Math.sqrt((view.box[2] * view.box[3]) / marked.length);
+    const radius = Math.max(Math.min(5, spacing / 10), (RING_UM / view.pixel_um) * zoom);
+    context.lineWidth = Math.min(1.5, radius / 2);
+    for (const cell of marked) {
       const [column, row] = inPicture(cell, view);
       context.strokeStyle = MARKS[cell.infected];
       context.beginPath();

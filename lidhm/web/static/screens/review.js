@@ -12,17 +12,23 @@ export async function reviewScreen(page, number) {
   const [record, cells] = await Promise.all([get(`records/${number}`, page.signal), get(`records/${number}/cells`, page.signal)]);
   if (!record.automatic) return go(`records/${number}`);
   page.title(`Review: ${nameOf(record)}`, "Confirm or reject each flagged cell. Touch again to undo.", `#/records/${number}`);
-  const [gallery, tally, pictureOf] = [h("div.gallery"), h("div.tally"), pictures(record)];
-  let [sending, following] = [Promise.resolve(), new AbortController()];
+  const [gallery, tally, figure, pictureOf] = [h("div.gallery"), h("div.tally"), h("p"), pictures(record)];
+  let [sending, following] = [Promise.resolve()];
 
+  // While the cells are counted again, the last figure stays, dimmed.
   function summarise(record) {
     const outcome = outcomeOf(record);
     const given = (verdict) => cells.filter((cell) => cell.infected === verdict).length;
-    fill(tally,
-      h("p", recounting(record, cells) ? "Counting again…" : [
-        statusPill(record), outcome?.ci95_pct && [h("b", outcome.words.parasitemia), outcome.words.interval], simulatedBadge(record),
-      ]),
-      h("small", `${given(true)} confirmed · ${given(false)} rejected · ${given(null)} not reviewed`));
+    figure.ariaBusy = recounting(record, cells);
+    if (!recounting(record, cells)) {
+      fill(figure, statusPill(record), outcome?.ci95_pct && [h("b", outcome.words.parasitemia), outcome.words.interval], simulatedBadge(record));
+    }
+    fill(tally, figure, h("small", `${given(true)} confirmed · ${given(false)} rejected · ${given(null)} not reviewed`));
+  }
+
+  function follow() {
+    following = new AbortController();
+    attempt(() => followRecord(number, AbortSignal.any([page.signal, following.signal]), summarise));
   }
 
   // Verdicts go one at a time, so they arrive in the order given. A card shows only what is stored.
@@ -34,8 +40,7 @@ export async function reviewScreen(page, number) {
       cell.infected = infected;
       mark();
       summarise(changed);
-      following = new AbortController();
-      attempt(() => followRecord(number, AbortSignal.any([page.signal, following.signal]), summarise));
+      follow();
     }));
   }
 
@@ -61,5 +66,5 @@ export async function reviewScreen(page, number) {
   page.show({ className: "review" }, h("div.scrolls", gallery, more),
     h("footer.actions", tally, button("Done", () => sending.then(() => go(`records/${number}`)), { kind: "primary" })));
   showMore();
-  summarise(record);
+  follow();
 }
