@@ -61,8 +61,7 @@ def analyze_many(
     """
     out, background = Path(out), Path(background) if background else None
     options = {"rig": settings.rig_profile(options), **settings.given(options)}
-    if not isinstance(calibration, Calibration):
-        calibration = calibrations.load(calibration) if calibration else calibrations.active()
+    donor = calibrations.chosen(calibration)
     if background:
         count_frames(background)  # if it is unreadable, say so once and not on every row
     files = image_files([inputs] if isinstance(inputs, str | Path) else inputs, background)
@@ -76,7 +75,7 @@ def analyze_many(
 
     def row_for(folder: str, perform: Perform) -> Row:
         sample = planned[folder]
-        task = Task(sample.inputs, options, sample.calibration or calibration, background, figures)
+        task = Task(sample.inputs, options, sample.calibration or donor, background, figures)
         row = _complete(task, out / folder, perform, content)
         return replace(
             row,

@@ -1,5 +1,6 @@
 """The work on one sample. It takes and returns plain data, so any process on any machine can do it."""
 
+import gc
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -46,6 +47,7 @@ def perform(task: Task) -> Outcome:
 
 def conclude(fields: Sequence[Measurement], calibration: Calibration | None, figures: bool) -> Outcome:
     """Judge measured fields, and make their report."""
+    gc.collect()  # rendering a page leaves reference cycles, which still hold the last sample's pictures
     result = judge(fields, calibration)
     with tempfile.TemporaryDirectory(prefix="lidhm-") as scratch:
         analysis.write(result, Path(scratch), figures=figures)
