@@ -10,7 +10,7 @@ from lidhm.smear.scoring import Scores
 METADATA_KEY = "lidhm"
 FORMAT_VERSION = 1
 
-FLAG_FROM = 0.9
+FLAG_FROM = 0.95
 """A field holds a hundred healthy cells for each infected one, so a flag needs more than even odds."""
 
 
