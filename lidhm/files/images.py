@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
-from msgspec.structs import replace
 
 from lidhm.core.errors import FileError
 from lidhm.core.hologram import Hologram, Source

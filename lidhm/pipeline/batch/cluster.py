@@ -28,7 +28,8 @@ class Cluster:
             raise ClusterError("--scheduler needs Dask: pip install 'lidhm[cluster]'.") from None
         # Dask would rather that frames were scattered, but scattered data dies with its worker.
         warnings.filterwarnings("ignore", "Sending large graph")
-        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
+        for part in ("client", "batched"):  # they log a traceback when a connection closes under them
+            logging.getLogger(f"distributed.{part}").setLevel(logging.CRITICAL)
         self._address = address
         try:
             self._client = Client(address, timeout=PATIENCE_S, set_as_default=False)

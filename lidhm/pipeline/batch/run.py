@@ -2,10 +2,11 @@
 
 import hashlib
 from collections.abc import Callable, Generator, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 from msgspec import Struct
@@ -106,9 +107,12 @@ def _spread(
         return
     workers = Cluster(scheduler, jobs) if scheduler else Processes(min(jobs or 1, len(folders)))
     threads = ThreadPoolExecutor(workers.slots, "lidhm-batch")
+    finished: SimpleQueue[Future] = SimpleQueue()  # unlike as_completed, its wait is safe against Ctrl-C
     try:
-        futures = {threads.submit(row_for, folder, workers.perform): folder for folder in folders}
-        yield from ((futures[future], future.result()) for future in as_completed(futures))
+        for folder in folders:
+            future = threads.submit(lambda name: (name, row_for(name, workers.perform)), folder)
+            future.add_done_callback(finished.put)
+        yield from (finished.get().result() for _ in folders)
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
         workers.close()
