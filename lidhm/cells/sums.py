@@ -19,7 +19,7 @@ _DIRECTIONS = np.arange(12) * (math.pi / 6)
 def field_sums(
     scattered: np.ndarray, centres: np.ndarray, weights: np.ndarray, step_um: float
 ) -> dict[str, np.ndarray]:
-    """`centres` are (row, column) on the grid of `scattered`; heavier `weights` claim more of a shared point."""
+    """`centres` are (row, column) on the grid. Cells of greater `weights` claim more of a shared point."""
     reach = math.ceil(_REACH_UM / step_um)
     down, across = np.mgrid[-reach : reach + 1, -reach : reach + 1].reshape(2, -1)
     nearest = centres.round().astype(int)

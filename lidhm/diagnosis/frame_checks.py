@@ -26,7 +26,7 @@ def _crowding(cells: np.ndarray, area_mm2: float) -> Check:
     )
     return Check(
         "Crowding",
-        per_mm2 <= _MOST_PER_MM2 and crowded <= _MOST_CROWDED,
+        bool(per_mm2 <= _MOST_PER_MM2 and crowded <= _MOST_CROWDED),
         f"{per_mm2:,.0f} objects/mm², {crowded:.0%} in crowded regions",
         f"at most {_MOST_PER_MM2:,} and {_MOST_CROWDED:.0%}",
         "There are too many cells to reconstruct. Dilute the sample further.",

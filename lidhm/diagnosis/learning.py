@@ -141,8 +141,9 @@ def _accuracy(found: np.ndarray, alarms: np.ndarray, on_samples: bool) -> Check:
     return Check(
         "Accuracy on samples left out" if on_samples else "Accuracy on cells left out of the one sample",
         bool(found.mean() >= _LEAST_SENSITIVITY and alarms.mean() <= _MOST_FALSE_ALARMS),
-        f"{found.mean():.1%} of {len(found):,} infected and {alarms.mean():.2%} of {len(alarms):,} healthy cells flagged",
+        f"{found.mean():.1%} of {len(found):,} infected and {alarms.mean():.2%} of {len(alarms):,} healthy "
+        "cells flagged",
         f"at least {_LEAST_SENSITIVITY:.0%} and at most {_MOST_FALSE_ALARMS:.0%}",
-        f"On cells left out, the scores flag {found.mean():.0%} of the infected and {alarms.mean():.1%} of the "
-        "healthy. Check the labels, and leave ring stages out of them.",
+        f"On cells left out, the scores flag {found.mean():.0%} of the infected and {alarms.mean():.1%} "
+        "of the healthy. Check the labels, and leave ring stages out of them.",
     )

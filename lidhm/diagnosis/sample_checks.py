@@ -71,7 +71,7 @@ def finds_healthy_cells(sorting: Sorting, donor: Donor) -> Check:
         f"{sorting.healthy_count:,.0f} cells, {distance_sd:.1f} SD from the donor's",
         f"at least {least_healthy:,.0f}, within {_FARTHEST_SD:g} SD",
         "Hardly any cells look like the donor's healthy ones. The sample may be heavily infected, "
-        "crenated or not blood; or stray light or sharpening has changed the frame. Examine a stained "
+        "crenated, unsettled or not blood; or stray light or sharpening changed the frame. Examine a stained "
         "smear, check the rig, and recalibrate.",
     )
 
@@ -142,7 +142,8 @@ def check_quiet(sorting: Sorting, evidence: Evidence, donor: Donor) -> list[Chec
             f"{evidence.crenated_share:.1%}",
             f"at most {allowed:.1%}",
             f"{evidence.crenated_share:.0%} of the cells are crenated, more than the donor had, and they can "
-            "hide infected ones. Prepare a fresh sample with albumin in the diluent, or calibrate on this lot.",
+            "hide infected ones. Prepare a fresh sample with albumin in the diluent, or calibrate "
+            "on this lot.",
         ),
     ]
 

@@ -107,9 +107,7 @@ def _by_scores(result: Result, donor: Donor, field: Measurement, reviewed: Verdi
     per_ul = field.settings.red_cells_per_ul
     if per_ul is None and field.settings.haematocrit_pct is not None and blood:
         per_ul = field.settings.haematocrit_pct * 1e7 / (blood.mch_pg / _USUAL_MCHC_PG_PER_FL)
-        notes.append(
-            f"Parasites per µL assume {per_ul:,.0f} red cells per µL, from the haematocrit at 33 g/dL."
-        )
+        notes.append(f"The haematocrit at 33 g/dL gives {per_ul:,.0f} red cells per µL.")
     return dataclasses.replace(
         result,
         status="detected" if figures.detected else "not_detected",

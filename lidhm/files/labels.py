@@ -12,7 +12,7 @@ _TRUTHS = ("infected", "uninfected", "")
 
 
 def read_labels(path: Path, numbers: Sequence[str]) -> dict[str, dict[str, np.ndarray]]:
-    """For each sample in the file, its `truth` and those columns of numbers. Excluded objects are left out."""
+    """Each sample's `truth` and those columns of numbers, without the excluded objects."""
     samples: dict[str, list[tuple]] = {}
     for row in read_table(path, ["truth", *numbers]):
         if (truth := row["truth"].lower()) not in _TRUTHS:

@@ -31,6 +31,9 @@ def _import_fftw() -> ModuleType:
 pyfftw = _import_fftw()
 
 Shape = tuple[int, int]
+Axes = tuple[int, ...]
+
+BOTH: Axes = (0, 1)
 
 ROW_PADDING = 8
 """Rows whose length is a power of two collide in the processor's cache; this is a fifth faster."""
@@ -42,13 +45,14 @@ _local = threading.local()
 
 
 class Plane:
-    """A complex array that transforms in place. Neither direction is scaled."""
+    """A complex array that transforms in place, along both axes or one. Neither direction is scaled."""
 
-    def __init__(self, shape: Shape) -> None:
-        self.padded: np.ndarray = pyfftw.zeros_aligned((shape[0], shape[1] + ROW_PADDING), np.complex64)
+    def __init__(self, shape: Shape, axes: Axes) -> None:
+        padding = ROW_PADDING if axes == BOTH else 0
+        self.padded: np.ndarray = pyfftw.zeros_aligned((shape[0], shape[1] + padding), np.complex64)
         self.values = self.padded[:, : shape[1]]
-        self.forward = _plan(self.values, self.values, forward=True)
-        self.inverse = _plan(self.values, self.values, forward=False)
+        self.forward = _plan(self.values, self.values, axes, forward=True)
+        self.inverse = _plan(self.values, self.values, axes, forward=False)
         self.padded.fill(0)
 
     def filter(self, kernel: np.ndarray) -> None:
@@ -61,21 +65,21 @@ class Plane:
 class RealPlane:
     """A real array, and the half of its spectrum that `forward` fills in."""
 
-    def __init__(self, shape: Shape) -> None:
+    def __init__(self, shape: Shape, axes: Axes) -> None:
         columns = shape[1] // 2 + 1
         self.values: np.ndarray = pyfftw.empty_aligned(shape, np.float32)
         self.half: np.ndarray = pyfftw.empty_aligned((shape[0], columns + 7), np.complex64)[:, :columns]
-        self.forward = _plan(self.values, self.half, forward=True)
+        self.forward = _plan(self.values, self.half, axes, forward=True)
 
 
-def plane(shape: Shape) -> Plane:
+def plane(shape: Shape, axes: Axes = BOTH) -> Plane:
     """This thread's complex workspace of that shape. The next call hands out the same memory."""
-    return _workspaces()(Plane, shape)
+    return _workspaces()(Plane, shape, axes)
 
 
-def real_plane(shape: Shape) -> RealPlane:
+def real_plane(shape: Shape, axes: Axes = BOTH) -> RealPlane:
     """This thread's real workspace of that shape."""
-    return _workspaces()(RealPlane, shape)
+    return _workspaces()(RealPlane, shape, axes)
 
 
 def choose_fastest() -> dict[str, float]:
@@ -86,7 +90,7 @@ def choose_fastest() -> dict[str, float]:
     values = pyfftw.zeros_aligned((640, 640 + ROW_PADDING), np.complex64)[:, :640]
     seconds = {}
     for name, make in (("fftw", _fftw_plan), ("scipy", _scipy_plan)):
-        transform, runs = make(values, values, True), []
+        transform, runs = make(values, values, BOTH, True), []
         for _ in range(20):
             values.fill(1)
             start = time.perf_counter()
@@ -99,18 +103,18 @@ def choose_fastest() -> dict[str, float]:
 
 def _workspaces() -> Callable:
     if not hasattr(_local, "workspaces"):
-        _local.workspaces = functools.lru_cache(_KEPT_PER_THREAD)(lambda kind, shape: kind(shape))
+        _local.workspaces = functools.lru_cache(_KEPT_PER_THREAD)(lambda kind, shape, axes: kind(shape, axes))
     return _local.workspaces
 
 
-def _plan(source: np.ndarray, target: np.ndarray, *, forward: bool) -> Callable[[], None]:
+def _plan(source: np.ndarray, target: np.ndarray, axes: Axes, *, forward: bool) -> Callable[[], None]:
     make = _scipy_plan if _kept("fft-library") == b"scipy" else _fftw_plan
-    return make(source, target, forward)
+    return make(source, target, axes, forward)
 
 
-def _fftw_plan(source: np.ndarray, target: np.ndarray, forward: bool) -> Callable[[], None]:
+def _fftw_plan(source: np.ndarray, target: np.ndarray, axes: Axes, forward: bool) -> Callable[[], None]:
     direction = "FFTW_FORWARD" if forward else "FFTW_BACKWARD"
-    make = functools.partial(pyfftw.FFTW, source, target, axes=(0, 1), direction=direction)
+    make = functools.partial(pyfftw.FFTW, source, target, axes=axes, direction=direction)
     if source.size > _MEASURE_UP_TO_PX:
         return make(flags=["FFTW_ESTIMATE"]).execute
     with _planner:
@@ -122,16 +126,16 @@ def _fftw_plan(source: np.ndarray, target: np.ndarray, forward: bool) -> Callabl
         return plan.execute
 
 
-def _scipy_plan(source: np.ndarray, target: np.ndarray, forward: bool) -> Callable[[], None]:
+def _scipy_plan(source: np.ndarray, target: np.ndarray, axes: Axes, forward: bool) -> Callable[[], None]:
     from scipy import fft
 
     def execute() -> None:
         if source is not target:
-            target[:] = fft.rfft2(source)
+            target[:] = fft.rfftn(source, axes=axes)
         elif forward:
-            target[:] = fft.fft2(source, overwrite_x=True)
+            target[:] = fft.fftn(source, axes=axes, overwrite_x=True)
         else:
-            target[:] = fft.ifft2(source, norm="forward", overwrite_x=True)
+            target[:] = fft.ifftn(source, axes=axes, norm="forward", overwrite_x=True)
 
     return execute
 

@@ -12,6 +12,17 @@ COARSE = 2 / 3
 """An LED leaves nothing near the sensor's limit, so this share of each side holds all of the signal."""
 
 
+def scale_for(beam: Beam) -> float:
+    return COARSE if beam.highest_frequency <= 1.25 * COARSE * beam.nyquist else 1.0
+
+
+def passband(frequency2: np.ndarray, beam: Beam, scale: float) -> np.ndarray:
+    """1 where a grid of that scale holds true fringes. Beyond lie noise and the mosaic's folds."""
+    if scale == 1:
+        return (frequency2 < beam.wavelength_um**-2).astype(np.float32)
+    return np.clip((1.02 - np.sqrt(frequency2) / (scale * beam.nyquist)) * 12, 0, 1)
+
+
 @dataclass(frozen=True)
 class Grid:
     """A tile's spectrum, and the grid on which its field is solved."""
@@ -23,13 +34,12 @@ class Grid:
 
     @classmethod
     def of(cls, fringes: np.ndarray, tile: Tile, beam: Beam) -> "Grid":
-        scale = COARSE if beam.highest_frequency <= 1.25 * COARSE * beam.nyquist else 1.0
+        scale = scale_for(beam)
         real = fft.real_plane(tile.shape)
         tile.cut(fringes, real.values)
         real.forward()
         rows, columns = (round(side * scale) for side in tile.shape)
-        spectrum = whole_spectrum(real.half, (rows, columns))
-        spectrum *= np.float32(1 / real.values.size)
+        spectrum = whole_spectrum(real.half, (rows, columns), 1 / real.values.size)
         covered = tile.local(tile.covered((fringes.shape[0], fringes.shape[1])))
         down, across = (slice(round(span.start * scale), round(span.stop * scale)) for span in covered)
         return cls(tile, scale, spectrum, (down, across))
@@ -50,11 +60,19 @@ class Grid:
         return quadrant(self.shape, beam.pixel_um / self.scale)
 
     def passband(self, beam: Beam) -> np.ndarray:
-        """A quadrant that is 1 where the grid holds true fringes. Beyond lie noise and the mosaic's folds."""
-        frequency2 = self.frequency2(beam)
-        if self.scale == 1:
-            return (frequency2 < beam.wavelength_um**-2).astype(np.float32)
-        return np.clip((1.02 - np.sqrt(frequency2) / (self.scale * beam.nyquist)) * 12, 0, 1)
+        return passband(self.frequency2(beam), beam, self.scale)
+
+    def rings(self, beam: Beam, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """The fringes' energy, and the number of points, in rings of frequency; `count` span the grid."""
+        frequency = np.sqrt(self.frequency2(beam))
+        ring = (frequency * (count / frequency[0, -1])).astype(int).ravel()
+        power = np.abs(self.spectrum[: frequency.shape[0], : frequency.shape[1]]) ** 2
+        return np.bincount(ring, power.ravel()), np.bincount(ring)
+
+    def frequency_holding(self, beam: Beam, share: float) -> float:
+        """The frequency below which lies that share of the fringes' energy."""
+        energy = np.cumsum(self.rings(beam, 64)[0])
+        return (1 + int(np.searchsorted(energy, share * energy[-1]))) * self.scale * beam.nyquist / 64
 
     def to_sample(self, beam: Beam) -> np.ndarray:
         """The kernel that carries light back from the sensor."""
@@ -67,29 +85,34 @@ class Grid:
         work.inverse()
         return work
 
-    def to_sensor(self, spectrum: np.ndarray) -> np.ndarray:
-        """The field with that spectrum on the tile's own pixels, in this thread's workspace."""
+    def on_pixels(self, spectrum: np.ndarray, kernel: np.ndarray) -> np.ndarray:
+        """The field with that filtered spectrum on the tile's own pixels, in this thread's workspace."""
         work = fft.plane(self.tile.shape)
         rows, columns = (side // 2 for side in self.shape)
         if self.scale == 1:
-            work.padded[:] = spectrum
+            np.multiply(spectrum, kernel, out=work.padded)
         else:
             work.padded.fill(0)
             for down in (np.s_[:rows], np.s_[-rows:]):
-                work.values[down, :columns] = spectrum[down, :columns]
-                work.values[down, -columns:] = spectrum[down, columns : 2 * columns]
+                for source, target in (
+                    (np.s_[:columns],) * 2,
+                    (np.s_[columns : 2 * columns], np.s_[-columns:]),
+                ):
+                    np.multiply(spectrum[down, source], kernel[down, source], out=work.values[down, target])
         work.inverse()
         return work.values
 
 
-def whole_spectrum(half: np.ndarray, shape: fft.Shape) -> np.ndarray:
+def whole_spectrum(half: np.ndarray, shape: fft.Shape, gain: float) -> np.ndarray:
     """The padded lowest frequencies of a real array's spectrum, from the half that was computed."""
     rows, columns = shape[0] // 2, shape[1] // 2
     whole = np.empty((shape[0], shape[1] + fft.ROW_PADDING), np.complex64)
+    mirror, right = half[:, columns - 1 : 0 : -1], whole[:, columns + 1 : shape[1]]
     whole[:rows, : columns + 1] = half[:rows, : columns + 1]
     whole[rows:, : columns + 1] = half[-rows:, : columns + 1]
-    mirror = whole[:, columns - 1 : 0 : -1]
-    np.conjugate(mirror[0], out=whole[0, columns + 1 : shape[1]])
-    np.conjugate(mirror[:0:-1], out=whole[1:, columns + 1 : shape[1]])
+    np.conjugate(mirror[0], out=right[0])
+    np.conjugate(mirror[: -rows - 1 : -1], out=right[1 : rows + 1])
+    np.conjugate(mirror[rows - 1 : 0 : -1], out=right[rows + 1 :])
     whole[:, shape[1] :] = 0
+    whole *= np.float32(gain)
     return whole

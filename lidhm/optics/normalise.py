@@ -89,7 +89,7 @@ def _inverse_background(light: np.ndarray, step: int, weight: float) -> np.ndarr
     sigma = _BACKGROUND_SIGMA_PX / _BLOCK_PX
     smooth = cv2.GaussianBlur(coarse, (0, 0), sigma, borderType=cv2.BORDER_REFLECT)
     # A second pass returns what the first flattened: the curve of the shading, and its slope at the edges.
-    smooth += cv2.GaussianBlur(coarse - smooth, (0, 0), sigma, borderType=cv2.BORDER_REFLECT)
+    smooth = smooth + cv2.GaussianBlur(coarse - smooth, (0, 0), sigma, borderType=cv2.BORDER_REFLECT)
     inverse = weight / np.maximum(smooth, 0.02 * float(smooth.max()) + 1e-12)
     return cv2.resize(inverse, (columns, rows), interpolation=cv2.INTER_LINEAR)
 

@@ -23,7 +23,9 @@ def unwrap(phase_rad: np.ndarray) -> None:
         return
     from skimage.restoration import unwrap_phase
 
-    _, objects, boxes, _ = cv2.connectedComponentsWithStats((phase_rad > 0.5).view(np.uint8) | near_top)
+    _, objects, boxes, _ = cv2.connectedComponentsWithStats(
+        cv2.max((phase_rad > 0.5).view(np.uint8), near_top)
+    )
     for left, top, width, height, _ in boxes[np.unique(objects.flat[seams])]:
         patch = phase_rad[max(top - 1, 0) : top + height + 1, max(left - 1, 0) : left + width + 1]
         wrapped = np.where(patch > np.pi, patch - 2 * np.pi, patch)

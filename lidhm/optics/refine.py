@@ -15,6 +15,7 @@ import numpy as np
 from lidhm.optics import fft
 from lidhm.optics.beam import Beam, unfold
 from lidhm.optics.grid import Grid
+from lidhm.optics.results import Polarity
 
 _WIENER_NOISE = 0.08
 _FAINTEST = 0.006  # of the strongest object's power
@@ -30,16 +31,11 @@ class _Schedule:
     skirt: float  # share of the nearest peak's power, likewise; a tight support admits the least noise
     least_steps: int  # of the search; as many again hold the support
     most_steps: int
-    passive: bool  # hold the sample to delaying and dimming the light
 
 
-_BLURRED = _Schedule(
-    step=0.8, momentum=0.25, stands_out=5.3, skirt=0.06, least_steps=3, most_steps=10, passive=False
-)
-# A resolved cell lies in its own twin image, which a support alone cannot remove.
-_RESOLVED = _Schedule(
-    step=0.6, momentum=0.8, stands_out=3.2, skirt=0.02, least_steps=12, most_steps=12, passive=True
-)
+_BLURRED = _Schedule(step=0.8, momentum=0.25, stands_out=5.3, skirt=0.06, least_steps=3, most_steps=10)
+# A resolved object lies in its own twin image, which a support alone cannot remove.
+_RESOLVED = _Schedule(step=0.6, momentum=0.8, stands_out=3.2, skirt=0.02, least_steps=12, most_steps=12)
 
 
 @dataclass(frozen=True)
@@ -52,13 +48,13 @@ class Refined:
     fringes: np.ndarray  # the measured contrast at each
 
 
-def refine(grid: Grid, beam: Beam, support_share: float | None = None) -> Refined:
+def refine(grid: Grid, beam: Beam, polarity: Polarity, support_share: float | None = None) -> Refined:
     """Solve one tile; a crowded one takes more steps.
 
     `support_share` fixes the support's size, which makes fits at different depths comparable.
     """
-    schedule = _RESOLVED if beam.resolves_cells else _BLURRED
-    solver = _Solver(grid, beam, schedule)
+    schedule = _RESOLVED if polarity else _BLURRED
+    solver = _Solver(grid, beam, schedule, polarity)
     clutter = np.inf
     for steps in range(1, schedule.most_steps + 1):
         power = solver.power()
@@ -91,8 +87,13 @@ def _ranked(values: np.ndarray, *shares: float) -> list[float]:
 class _Solver:
     """Accelerated gradient steps on the amplitude misfit. Between steps, the workspace holds the next o."""
 
-    def __init__(self, grid: Grid, beam: Beam, schedule: _Schedule) -> None:
-        self.work, self.seen, self.schedule = fft.plane(grid.shape), grid.seen, schedule
+    def __init__(self, grid: Grid, beam: Beam, schedule: _Schedule, polarity: Polarity) -> None:
+        self.work, self.seen, self.schedule, self.polarity = (
+            fft.plane(grid.shape),
+            grid.seen,
+            schedule,
+            polarity,
+        )
         size = self.work.values.size
         frequency2, band = grid.frequency2(beam), grid.passband(beam)
         phase, contrast = beam.phase(frequency2), beam.contrast(frequency2) * band
@@ -118,10 +119,10 @@ class _Solver:
         """Take that share of the workspace as the new o."""
         new = self.work.padded
         new *= share
-        if self.schedule.passive:
+        if self.polarity:  # a sample adds no light, and shifts its phase one way only
             new += 1
             new *= 1 / np.maximum(np.abs(new), 1)
-            new.imag *= (new.imag > 0) | (new.real < 0)
+            new.imag *= (self.polarity * new.imag > 0) | (new.real < 0)
             new -= 1
         ahead = np.subtract(new, self.scattered, out=self.ahead)
         ahead *= np.float32(self.momentum)

@@ -1,12 +1,19 @@
 """What the optics find."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from msgspec import Struct
 
 from lidhm.core.hologram import Source
 from lidhm.core.settings import Settings
+
+Polarity = Literal[-1, 0, 1]
+"""Whether resolved objects delay the light, as cells do (1), or advance it, as bubbles do (−1).
+
+It is 0 where they are too blurred for that to hold point by point, as red cells are on the paper's rig.
+"""
 
 
 class Focus(Struct, frozen=True, kw_only=True):
@@ -15,6 +22,7 @@ class Focus(Struct, frozen=True, kw_only=True):
     depth_um: float  # at the centre
     centre_px: tuple[float, float]  # x, y
     tilt_um_per_px: tuple[float, float] = (0.0, 0.0)  # along x, along y
+    polarity: Polarity = 0
     curve_depths_um: tuple[float, ...] = ()  # empty when the depth was given
     curves: dict[str, tuple[float, ...]] = {}  # each metric at those depths, scaled to a peak of 1
 

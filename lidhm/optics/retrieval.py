@@ -55,15 +55,17 @@ def retrieve(
     grid = Grid.of(fringes, tile, Beam.at(focus.depth_um, settings))
     window = _widened(tile, round(MARGIN_UM / beam.pixel_um), (fringes.shape[0], fringes.shape[1]))
     if settings.method == "paper":
-        refined, spectrum = None, grid.spectrum * grid.to_sample(beam)
+        refined, spectrum, kernel = None, grid.spectrum, grid.to_sample(beam)
     else:
-        refined = refine(grid, beam)
-        spectrum = _spectrum(refined, grid, beam, with_remainder)
-    scattered = grid.to_sensor(spectrum)[tile.local(window)]
-    phase_rad = phase.angle(scattered)
+        refined = refine(grid, beam, focus.polarity)
+        spectrum, kernel = _spectrum(refined, grid, beam, with_remainder), _vouched_for(grid, beam)
+    scattered = grid.on_pixels(spectrum, kernel)[tile.local(window)]
+    phase_rad = phase.angle(scattered.conj() if focus.polarity < 0 else scattered)
     if refined is None:
         phase_rad *= phase.pcof_support(phase_rad, settings.pcof_window_px, settings.pcof_factor)
     phase.unwrap(phase_rad)
+    if focus.polarity < 0:
+        phase_rad = -phase_rad
     return TileField(grid, beam, window, scattered, phase_rad, refined)
 
 
@@ -97,26 +99,22 @@ def _widened(tile: Tile, margin_px: int, frame: fft.Shape) -> Window:
 
 
 def _spectrum(refined: Refined, grid: Grid, beam: Beam, with_remainder: bool) -> np.ndarray:
-    """The refined field's spectrum, without the detail that the hologram does not vouch for."""
+    """In this thread's workspace, and not yet scaled."""
     work = fft.plane(grid.shape)
-    band = grid.passband(beam)
-    if beam.resolves_cells:
-        band *= _lit_band(grid, beam)
-    remainder: np.ndarray | int = 0
     if with_remainder:
         work.padded[:] = refined.unexplained
-        work.forward()
-        remainder = work.padded * grid.to_sample(beam)
-    work.padded[:] = refined.scattered
+        work.filter(grid.to_sample(beam) / work.values.size)
+        work.padded += refined.scattered
+    else:
+        work.padded[:] = refined.scattered
     work.forward()
-    return (work.padded + remainder) * unfold(band / work.values.size)
+    return work.padded
 
 
-def _lit_band(grid: Grid, beam: Beam) -> np.ndarray:
-    """A quadrant that ends where the fringes do, which an objective lens puts well short of the pixels."""
-    frequency = np.sqrt(grid.frequency2(beam))
-    ring = (frequency * (64 / beam.nyquist)).astype(int)
-    power = np.abs(grid.spectrum[: ring.shape[0], : ring.shape[1]]) ** 2
-    energy = np.cumsum(np.bincount(ring.ravel(), power.ravel()))
-    limit = (1 + int(np.searchsorted(energy, _FRINGE_ENERGY * energy[-1]))) * beam.nyquist / 64
-    return np.exp(-(np.minimum(frequency / limit, 2) ** 4))
+def _vouched_for(grid: Grid, beam: Beam) -> np.ndarray:
+    """A kernel that drops the detail which the support suggests, but the hologram does not hold."""
+    band = grid.passband(beam)
+    if beam.resolves_cells:  # behind an objective lens, the fringes end well short of the pixels' limit
+        limit = grid.frequency_holding(beam, _FRINGE_ENERGY)
+        band *= np.exp(-(np.minimum(grid.frequency2(beam) / limit**2, 4) ** 2))
+    return unfold(band / (grid.shape[0] * grid.shape[1]))

@@ -40,5 +40,5 @@ def transparency(scattered: np.ndarray) -> float:
 
 Metrics = dict[str, Callable[[np.ndarray], float]]
 
-FOR_BLURRED: Metrics = {"Tenengrad": tenengrad, "Laplacian": laplacian}
-FOR_RESOLVED: Metrics = FOR_BLURRED | {"Dark edges": dark_edges, "Transparency": transparency}
+ALWAYS: Metrics = {"Tenengrad": tenengrad, "Laplacian": laplacian}
+FOR_RESOLVED: Metrics = {"Dark edges": dark_edges, "Transparency": transparency}

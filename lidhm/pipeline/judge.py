@@ -68,7 +68,7 @@ def calibration_of(
     if not pooled.used:
         raise UnusableFrameError(f"{fields[0].source.name}: {fields[0].problem}")
     cells, donor = pooled.cells, None
-    if (count := np.count_nonzero(cells["label"] != "excluded")) < LEAST_CELLS:
+    if (count := int(np.count_nonzero(cells["label"] != "excluded"))) < LEAST_CELLS:
         checks: tuple = (enough_cells(count),)
     else:
         donor, sorting, checks = describe_donor(cells, model or built_in_model())

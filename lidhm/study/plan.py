@@ -69,14 +69,14 @@ class Sample:
 
 
 def samples(seed: int, quick: bool) -> Iterator[Sample]:
-    """The donor comes first. `quick` gives one small field of a few samples: it shows only that the study runs."""
+    """The donor comes first. `quick` gives one small field of a few samples, to see that the study runs."""
     seeds = itertools.count(1000 * seed)
 
     def sample(group: str, name: str, frames: int, whole: bool, **traits: Any) -> Sample:
         size = {"width_px": 4056, "height_px": 3040} if whole else {"width_px": 2028, "height_px": 1520}
         if quick:
             frames, size = 1, {"width_px": 1024, "height_px": 1024, "cells_per_mm2": 700}
-        usual = size | {"tilt_um_per_mm": (3.0, -2.0)}
+        usual: dict[str, Any] = size | {"tilt_um_per_mm": (3.0, -2.0)}
         return Sample(group, name, tuple(Scene(seed=next(seeds), **usual | traits) for _ in range(frames)))
 
     yield sample("donor", "Donor", 20, True)

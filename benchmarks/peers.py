@@ -1,0 +1,134 @@
+"""Refocus, a 20-plane stack and a focus search, beside PyHoloscope and nrefocus.
+
+All get the same array, cores, planes and zero padding, and treat the light as a laser's plane wave, so
+lidhm gains nothing from the LED's narrow band. nrefocus has double precision only.
+"""
+
+import math
+import os
+from functools import partial
+from unittest import mock
+
+import cv2
+import nrefocus
+import numpy as np
+import pyfftw
+import pyholoscope
+import scipy.fft
+
+from benchmarks.timing import heading, in_turns, row
+from lidhm import Settings
+from lidhm.optics import normalise
+from lidhm.optics.beam import Beam
+from lidhm.optics.focus import find_focus
+from lidhm.optics.refocus import Refocuser, padded_shape
+from lidhm.simulation import Scene, simulate
+
+DEPTH_UM, RANGE_UM = 1130.0, (300.0, 3000.0)
+PLANES_UM = np.linspace(1080, 1180, 20).tolist()
+LASER = Settings(bandwidth_nm=0, source_mm=math.inf, bayer="none")
+WAVELENGTH_UM, PIXEL_UM = LASER.wavelength_nm / 1000, LASER.pixel_um
+
+
+def main():
+    heading("Beside the peers, in ms", "Work", "Frame", "lidhm", "PyHoloscope", "nrefocus", "Times faster")
+    scene = Scene(seed=7001, depth_um=DEPTH_UM, source_mm=math.inf, monochrome=True)
+    whole = normalise.contrast(simulate(scene).hologram(), np.s_[:, :])
+    with scipy.fft.set_workers(os.cpu_count()):
+        for fringes, rounds in ((whole[:1024, :1024].copy(), 9), (whole, 2)):
+            for work, rivals in contests(fringes).items():
+                ours, *theirs = (1000 * taken for taken in in_turns(rivals, rounds))
+                size = "{1} × {0}".format(*fringes.shape)
+                row(work, size, *(f"{taken:,.0f}" for taken in (ours, *theirs)), min(theirs) / ours)
+            row("Focus error, µm", size, *(abs(search() - DEPTH_UM) for search in rivals), "")
+
+
+def contests(fringes):
+    rows, columns = padded_shape(fringes.shape, Beam.at(PLANES_UM[-1], LASER).reach_px())
+    padded = np.pad(fringes, ((0, rows - fringes.shape[0]), (0, columns - fringes.shape[1]))) + 1
+    ours = Refocuser(fringes, LASER, (PLANES_UM[0], PLANES_UM[-1]))
+    kernel = pyholoscope.propagator(
+        padded.shape, WAVELENGTH_UM, PIXEL_UM, DEPTH_UM, precision="single", use_numba=True
+    )
+    theirs = nrefocus_of(padded)
+    their_field = theirs.propagate(-DEPTH_UM * 1e-6)[: fringes.shape[0], : fringes.shape[1]]
+    assert np.abs(np.abs(their_field) - np.abs(ours.at(DEPTH_UM))).max() < 0.01, "the rivals must agree"
+    stack = np.empty((len(PLANES_UM), *fringes.shape), np.complex64)
+
+    def our_refocus():
+        ours.load(fringes)
+        ours.at(DEPTH_UM)
+
+    def our_stack():
+        ours.load(fringes)
+        for plane, depth_um in zip(stack, PLANES_UM, strict=True):
+            plane[:] = ours.at(depth_um)
+
+    def nrefocus_stack():
+        for plane, depth_um in zip(stack, PLANES_UM, strict=True):
+            plane[:] = theirs.propagate(-depth_um * 1e-6)[: fringes.shape[0], : fringes.shape[1]]
+
+    span_um = (PLANES_UM[0], PLANES_UM[-1])
+    return {
+        "Refocus": [
+            our_refocus,
+            lambda: pyholoscope.refocus(padded, kernel, cuda=False),
+            lambda: theirs.propagate(-DEPTH_UM * 1e-6),
+        ],
+        "20-plane stack": [
+            our_stack,
+            lambda: pyholoscope.refocus_stack(
+                padded, WAVELENGTH_UM, PIXEL_UM, span_um, len(PLANES_UM), precision="single"
+            ),
+            nrefocus_stack,
+        ],
+        "Focus search": searches(fringes),
+    }
+
+
+def nrefocus_of(image):
+    """Left alone, it plans a full frame for many minutes."""
+    with mock.patch.object(pyfftw, "FFTW", partial(pyfftw.FFTW, planning_timelimit=15)):
+        return nrefocus.RefocusPyFFTW(
+            image, WAVELENGTH_UM * 1e-6, PIXEL_UM * 1e-6, medium_index=1.0, padding=False
+        )
+
+
+def searches(fringes):
+    """The peers' own searches are local and lose the sample in this range, or scan every two wavelengths.
+
+    So each scans lidhm's planes on a 384-pixel crop, with its best metric, and then polishes. Only lidhm
+    also finds the tilt.
+    """
+    settings = Settings(source_mm=math.inf, bayer="none")
+    depths_um = find_focus(fringes, settings).curve_depths_um
+    crop = fringes[300:684, 300:684] + 1
+    theirs = nrefocus_of(crop)
+
+    def flattest(field_at):
+        def spread(depth_um):
+            return cv2.meanStdDev(np.abs(field_at(depth_um)))[1].item()
+
+        coarse_um = min(depths_um, key=spread)
+        return float(min(coarse_um + np.linspace(-40, 40, 9), key=spread))
+
+    def by_pyholoscope():
+        spectrum = scipy.fft.fft2(crop)
+
+        def field_at(depth_um):
+            kernel = pyholoscope.propagator(
+                crop.shape, WAVELENGTH_UM, PIXEL_UM, depth_um, precision="single", use_numba=True
+            )
+            return pyholoscope.refocus(spectrum, kernel, fourier_domain=True, cuda=False)
+
+        return flattest(field_at)
+
+    return [
+        lambda: find_focus(fringes, settings).depth_um,
+        by_pyholoscope,
+        lambda: flattest(lambda depth_um: theirs.propagate(-depth_um * 1e-6)),
+    ]
+
+
+if __name__ == "__main__":
+    main()

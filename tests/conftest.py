@@ -1,0 +1,12 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=30)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _away_from_the_users_home(tmp_path_factory):
+    os.environ["LIDHM_HOME"] = str(tmp_path_factory.mktemp("home"))

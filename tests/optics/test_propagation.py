@@ -1,0 +1,121 @@
+"""The propagator against closed forms."""
+
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from lidhm.core.settings import Settings
+from lidhm.optics import fft, phase, tiles
+from lidhm.optics.beam import Beam, quadrant, unfold
+from lidhm.optics.grid import whole_spectrum
+from lidhm.optics.refocus import Refocuser
+
+LASER = Settings(bandwidth_nm=0, source_mm=math.inf, pixel_um=1.0, bayer="none")
+SIDE = 256
+
+
+def propagate(field, beam, sign=1):
+    work = fft.plane(field.shape)
+    frequency2 = quadrant(field.shape, beam.pixel_um)
+    work.values[:] = field
+    work.filter(unfold(np.full_like(frequency2, 1 / field.size), sign * beam.phase(frequency2)))
+    return work.values.copy()
+
+
+def radius_um(pixel_um=1.0):
+    axis = (np.arange(SIDE) - SIDE // 2) * pixel_um
+    return np.hypot(axis[:, None], axis)
+
+
+@pytest.mark.parametrize("index", [1.0, 1.5])
+def test_a_gaussian_beam_widens_and_gains_its_gouy_phase(index):
+    waist_um, depth_um = 8.0, 900.0
+    beam = Beam.at(depth_um, replace(LASER, medium_index=index))
+    q = 1 + 1j * depth_um * 0.525 / index / (math.pi * waist_um**2)
+    found = propagate(np.exp(-((radius_um() / waist_um) ** 2)), beam)
+    assert np.abs(found - np.exp(-((radius_um() / waist_um) ** 2) / q) / q).max() < 1e-3
+
+
+def test_a_phase_disc_on_its_axis():
+    beam, disc = Beam.at(150.0, replace(LASER, pixel_um=0.5)), radius_um(0.5) < 5
+    found = propagate(np.where(disc, np.exp(1.5j), 1), beam)[SIDE // 2, SIDE // 2]
+    zones = disc.sum() * 0.25 / (0.525 * 150)
+    assert found == pytest.approx(1 + (np.exp(1.5j) - 1) * (1 - np.exp(1j * zones)), abs=0.02)
+
+
+@given(st.floats(5, 20_000), st.floats(0.4, 4), st.integers(0, 99))
+def test_a_round_trip_returns_the_field_and_keeps_its_energy(depth_um, pixel_um, seed):
+    field = np.random.default_rng(seed).normal(size=(64, 96, 2)).view(complex)[..., 0]
+    beam = Beam.at(depth_um, replace(LASER, pixel_um=pixel_um))
+    there = propagate(field, beam)
+    assert np.linalg.norm(there) == pytest.approx(np.linalg.norm(field), rel=1e-4)
+    assert np.abs(propagate(there, beam, -1) - field).max() < 1e-4
+
+
+def test_the_kernel_is_exact_in_single_precision():
+    frequency2 = quadrant((64, 64), 1.55)
+    exact = 2 * np.pi * 3000 * (np.sqrt(0.525**-2 - frequency2.astype(float)) - 1 / 0.525)
+    found = Beam.at(np.float64(3000), LASER).phase(frequency2)
+    assert found.dtype == np.float32 and np.abs(found - exact).max() < 1e-3
+
+
+def test_the_leds_blur_is_the_mean_over_its_spectrum():
+    frequency2 = np.linspace(0, 0.2, 9) ** 2
+    led, laser = (Beam.at(1000, replace(LASER, bandwidth_nm=width)) for width in (32, 0))
+    offsets_um = np.linspace(-0.06, 0.06, 201)[:, None]
+    weights = np.exp(-4 * math.log(2) * (offsets_um / 0.032) ** 2)
+    mean = (weights * np.exp(1j * np.pi * 1000 * offsets_um * frequency2)).sum(axis=0) / weights.sum()
+    assert led.contrast(frequency2) / laser.contrast(frequency2) == pytest.approx(mean.real, abs=1e-3)
+
+
+def test_a_point_source_halfway_magnifies_twice():
+    beam = Beam.at(5000, replace(LASER, source_mm=10))
+    assert (beam.pixel_um, beam.distance_um) == (0.5, 2500)
+
+
+def test_strips_refocus_as_one_padded_transform_does():
+    random = np.random.default_rng(0)
+    specks = np.zeros((1500, 1300))
+    specks[random.integers(0, 1500, 300), random.integers(0, 1300, 300)] = 1
+    fy, fx = np.fft.fftfreq(2048)[:, None], np.fft.fftfreq(2048)
+    fringes = np.fft.ifft2(np.fft.fft2(specks, (2048, 2048)) * np.exp(-40 * (fy**2 + fx**2))).real[
+        :1500, :1300
+    ]
+    kernel = np.exp(-2j * np.pi * 300 * (np.sqrt(0.525**-2 - fy**2 - fx**2) - 1 / 0.525))
+    whole = np.fft.ifft2(np.fft.fft2(fringes, (2048, 2048)) * kernel)[:1500, :1300]
+    found = Refocuser(fringes.astype(np.float32), LASER, (300, 300)).at(300)
+    assert np.linalg.norm(found - 1 - whole) < 0.01 * np.linalg.norm(whole)
+
+
+def test_half_a_spectrum_gives_the_whole():
+    image = np.random.default_rng(0).normal(size=(12, 18))
+    assert whole_spectrum(np.fft.rfft2(image), (12, 18), 1)[:, :18] == pytest.approx(
+        np.fft.fft2(image), abs=1e-4
+    )
+
+
+@given(st.integers(64, 6000), st.integers(64, 6000), st.floats(1, 3000))
+def test_cores_fill_the_frame_once_and_keep_their_halo(rows, columns, halo_px):
+    cover = tiles.cover((rows, columns), halo_px)
+    assert sum(math.prod(span.stop - span.start for span in tile.core) for tile in cover) == rows * columns
+    for tile in cover:
+        for span, side, length in zip(tile.local(tile.core), tile.shape, (rows, columns), strict=True):
+            assert min(span.start, side - span.stop) >= min(halo_px, length // 2)
+
+
+def test_thick_objects_are_unwrapped_and_thin_ones_left_alone():
+    true = np.hstack([peak * np.exp(-((radius_um() / 25) ** 2)) for peak in (13.0, 4.0, -1.0)])
+    found = phase.angle((np.exp(1j * true) - 1).astype(np.complex64))
+    assert np.abs(found - true).max() > 6
+    phase.unwrap(found)
+    assert np.abs(found - true).max() < 0.02
+
+
+def test_the_pcof_support_keeps_a_flat_topped_cell_and_drops_ripples():
+    cell = radius_um() < 10
+    support = phase.pcof_support((1.5 * cell + 0.1 * np.sin(radius_um())).astype(np.float32), 5, 5.0)
+    assert support[cell].all() and not support[radius_um() > 14].any()
