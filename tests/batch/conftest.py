@@ -10,7 +10,7 @@ from lidhm.simulation import Scene, simulate
 SCENES = {
     "a": Scene(seed=1, width_px=384, height_px=384, cells_per_mm2=600, depth_um=600),
     "b": Scene(seed=2, width_px=448, height_px=320, cells_per_mm2=600, depth_um=600, wavelength_nm=505),
-    "blank": Scene(width_px=256, height_px=256, cells_per_mm2=0),
+    "blank": Scene(width_px=384, height_px=384, cells_per_mm2=0),
 }
 
 

@@ -23,7 +23,7 @@ SCENES = {
     "donor/2": Scene(seed=2, **FIELD),
     "culture é": Scene(seed=3, schizonts_pct=10, **FIELD),
     "small": Scene(seed=4, width_px=384, height_px=320, cells_per_mm2=600, depth_um=600),
-    "blank": Scene(width_px=256, height_px=256, cells_per_mm2=0),
+    "blank": Scene(width_px=384, height_px=384, cells_per_mm2=0),
 }
 
 
@@ -101,7 +101,7 @@ def test_an_unusable_frame_exits_with_1_and_an_earlier_report_stays(frames):
         ("missing.png", "missing.png: No such file"),
         ("SMALL --wavelength-nm 0.525", "wavelength_nm must be"),
         ("SMALL --rig missing.toml", "missing.toml"),
-        ("SMALL --background BLANK", "is 256 × 256 pixels"),
+        ("SMALL --background BLANK", "is 384 × 384 pixels"),
         ("SMALL --out empty.png/out", "Cannot write"),
     ],
 )
