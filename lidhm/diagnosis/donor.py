@@ -15,6 +15,7 @@ LEAST_DONOR_CELLS = 1000
 _MCH_RANGE_PG = (23, 40)
 _LOG_MASS_SPREAD = (0.05, 0.2)
 _ROUNDEST_SD = 2.5  # how far the donor's own cells may lie along a score, from the model's healthy cells
+_WIDEST_SD = 1.7  # of their scores; a wider donor would raise every threshold
 _MOST_CRENATED = 0.45
 _STORED = np.dtype([(name, "<f4") for name in ("dry_mass_pg", *FIELD_SUMS)])
 
@@ -69,6 +70,7 @@ def _checks(sorting: Sorting, model: CellModel) -> tuple[Check, ...]:
     usual = evidence.weigh(sorting, evidence.UNKNOWN_DONOR)
     directions = np.array(list(model.directions.values()))
     roundness_sd = float((directions @ np.subtract(sorting.healthy.centre, model.healthy.centre)).max())
+    width_sd = float(np.sqrt(np.diag(directions @ sorting.healthy.covariance @ directions.T)).max())
     crenated = len(sorting.labelled("unclassified")) / counted
     (lightest, heaviest), (least, most) = _MCH_RANGE_PG, _LOG_MASS_SPREAD
     return (
@@ -94,6 +96,13 @@ def _checks(sorting: Sorting, model: CellModel) -> tuple[Check, ...]:
             f"{sorting.log_mass_spread:.0%}",
             f"{least:.0%} to {most:.0%}",
             "The spread of the cells' mass is implausible for healthy blood. Use fresh blood of one donor.",
+        ),
+        Check(
+            "Spread of the scores",
+            width_sd <= _WIDEST_SD,
+            f"{width_sd:.2f} times the usual",
+            f"at most {_WIDEST_SD:g}",
+            "The donor's cells vary too much to set a threshold. Use a longer exposure and healthy blood.",
         ),
         Check(
             "Disc-shaped cells",

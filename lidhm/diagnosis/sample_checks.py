@@ -3,11 +3,13 @@
 import math
 
 import numpy as np
+from msgspec.structs import asdict
 
 from lidhm.cells.measurement import Measurement
 from lidhm.core.quality import Check
 from lidhm.diagnosis.calibration import Calibration
 from lidhm.diagnosis.classify import Sorting
+from lidhm.diagnosis.counting import SIGNIFICANCE, Rate, excess_p_value
 from lidhm.diagnosis.donor import Donor
 from lidhm.diagnosis.evidence import Evidence
 
@@ -15,6 +17,17 @@ LEAST_CELLS = 100  # to find the sample's own healthy cells
 LEAST_CELLS_FOR_QUIET = 500  # to say that nothing was detected
 
 _OPTICS_TOLERANCE = {"wavelength_nm": 0.03, "pixel_um": 0.02, "medium_index": 0.05}
+_PAPER_CONSTANTS = (
+    "alpha_ml_per_g",
+    "thickness_um",
+    "diluent_index",
+    "phase_statistic",
+    "pcof_window_px",
+    "pcof_factor",
+    "threshold_window_px",
+    "threshold_offset_rad",
+    "overlap_area_ratio",
+)
 _DEPTH_RATIO = 1.7
 _LEAST_HEALTHY_CELLS, _LEAST_HEALTHY_SHARE = 30, 0.02
 _FARTHEST_SD = 5.0  # healthy people and sound rigs stay under 3.5; all-trophozoite samples are past 8
@@ -22,22 +35,20 @@ _WIDEST_SPREAD = 1.35
 _ABSORPTION_RANGE = (-0.25, 0.25)
 _MOST_STRANGE, _MOST_LARGE = 0.05, 0.2
 _MORE_CRENATED = 0.05
+_BORDERLINE_RATE = 0.003  # what a noisy frame of healthy blood reaches
 
 
 def calibration_fits(field: Measurement, calibration: Calibration) -> Check:
     """A calibration belongs to its optics, and to raw or to processed input."""
-    differences = [
-        f"{name} is {ours:g} here and {theirs:g} there"
-        for name, tolerance in _OPTICS_TOLERANCE.items()
-        if not math.isclose(
-            ours := getattr(field.settings, name),
-            theirs := getattr(calibration.settings, name),
-            rel_tol=tolerance,
-        )
-    ]
+    ours, theirs = asdict(field.settings), asdict(calibration.settings)
+    unlike = [key for key, most in _OPTICS_TOLERANCE.items() if abs(ours[key] / theirs[key] - 1) > most]
+    differences = [f"{key} is {ours[key]:g} here and {theirs[key]:g} there" for key in unlike]
+    if field.settings.method == "paper":  # its limits hold only for cells that were measured alike
+        unlike = [key for key in _PAPER_CONSTANTS if ours[key] != theirs[key]]
+        differences += [f"{key} is {ours[key]} here and {theirs[key]} there" for key in unlike]
     if field.source.processed != calibration.sources[0].processed:
-        ours, theirs = ("processed", "raw") if field.source.processed else ("raw", "processed")
-        differences.append(f"the input is {ours} here and {theirs} there")
+        here, there = ("processed", "raw") if field.source.processed else ("raw", "processed")
+        differences.append(f"the input is {here} here and {there} there")
     if field.focus and abs(math.log(field.focus.depth_um / calibration.focus_um)) > math.log(_DEPTH_RATIO):
         differences.append(
             f"the depth is {field.focus.depth_um:,.0f} µm here and {calibration.focus_um:,.0f} µm there"
@@ -134,8 +145,18 @@ def check_population(sorting: Sorting, evidence: Evidence, donor: Donor) -> list
 def check_quiet(sorting: Sorting, evidence: Evidence, donor: Donor) -> list[Check]:
     """What must also hold before saying that nothing was detected."""
     allowed = donor.baseline.round / donor.baseline.counted + _MORE_CRENATED
+    flagged = Rate(len(sorting.labelled("infected")), max(sorting.counted, 1))
+    usual = max(_BORDERLINE_RATE, evidence.false_alarms.share)
     return [
         enough_cells(sorting.counted, LEAST_CELLS_FOR_QUIET),
+        Check(
+            "Cells just past the threshold",
+            excess_p_value(flagged, Rate(20, 20 / usual)) >= SIGNIFICANCE,
+            f"{flagged.share:.2%}",
+            f"not significantly over {usual:.2%}",
+            "Few cells are clearly infected, but many are borderline, as young trophozoites are. Capture "
+            "again with a longer exposure, and examine a stained smear.",
+        ),
         Check(
             "Crenated cells",
             evidence.crenated_share <= allowed,

@@ -92,7 +92,7 @@ def _by_scores(result: Result, donor: Donor, field: Measurement, reviewed: Verdi
     figures = estimate(Rate(len(scores), counted), evidence.false_alarms, found, evidence.p_value)
 
     checks = sample_checks.check_population(sorting, evidence, donor)
-    if not figures.detected:
+    if not figures.detected and all(check.passed for check in checks):
         checks += sample_checks.check_quiet(sorting, evidence, donor)
     result = dataclasses.replace(result, cells=cells, checks=(*result.checks, *checks))
     if not all(check.passed for check in result.checks):
@@ -101,7 +101,7 @@ def _by_scores(result: Result, donor: Donor, field: Measurement, reviewed: Verdi
     blood, notes = blood_indices(cells), []
     if evidence.crenated_share:
         notes.append(
-            f"{evidence.crenated_share:.2%} of the cells are round but of normal mass, as crenated cells are. "
+            f"{evidence.crenated_share:.2%} of the cells are round but of normal mass, like crenated ones. "
             "They are left unclassified; an infected cell that has not lost mass could be among them."
         )
     per_ul = field.settings.red_cells_per_ul

@@ -84,10 +84,10 @@ def _places(fringes: np.ndarray, beam: Beam) -> list[Tile]:
 
 
 def _has_fringes(grid: Grid, beam: Beam) -> bool:
-    """Fringes, unlike noise, make some ring of the spectrum much stronger than the rest."""
-    energy, points = (values[1:11] for values in grid.rings(beam, 12))
-    power = energy / points
-    return bool(power.max() > max(1.6 * power.min(), 1e-14))
+    """Fringes make a whole ring of the spectrum stronger than the rest. Shading lifts only its axes."""
+    ring, power = grid.rings(beam, 12)
+    typical = [float(np.median(power[ring == number])) for number in range(2, 11)]
+    return max(typical) > max(1.8 * float(np.median(typical[-3:])), 1e-14)
 
 
 def _is_resolved(grid: Grid, beam: Beam) -> bool:

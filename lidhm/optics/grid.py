@@ -63,15 +63,14 @@ class Grid:
         return passband(self.frequency2(beam), beam, self.scale)
 
     def rings(self, beam: Beam, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """The fringes' energy, and the number of points, in rings of frequency; `count` span the grid."""
+        """For each point of a quadrant: which of `count` rings it lies in, and the fringes' power there."""
         frequency = np.sqrt(self.frequency2(beam))
-        ring = (frequency * (count / frequency[0, -1])).astype(int).ravel()
         power = np.abs(self.spectrum[: frequency.shape[0], : frequency.shape[1]]) ** 2
-        return np.bincount(ring, power.ravel()), np.bincount(ring)
+        return (frequency * (count / frequency[0, -1])).astype(int).ravel(), power.ravel()
 
     def frequency_holding(self, beam: Beam, share: float) -> float:
         """The frequency below which lies that share of the fringes' energy."""
-        energy = np.cumsum(self.rings(beam, 64)[0])
+        energy = np.cumsum(np.bincount(*self.rings(beam, 64)))
         return (1 + int(np.searchsorted(energy, share * energy[-1]))) * self.scale * beam.nyquist / 64
 
     def to_sample(self, beam: Beam) -> np.ndarray:

@@ -40,7 +40,7 @@ def measure(hologram: Hologram, progress: Progress = silent) -> Measurement:
 def warm(settings: Settings, shape: Shape) -> None:
     """Make the plans and workspaces that such a frame needs, by measuring one of scattered points."""
     random = np.random.default_rng(0)
-    pixels = cv2.blur(random.random(shape, np.float32), (5, 5))
+    pixels = cv2.blur(random.random(shape, np.float32), (3, 3))
     depth_um = settings.z_um or float(np.sqrt(np.prod(settings.z_range_um)))
     for z_um in (None, depth_um):
         quiet = msgspec.structs.replace(settings, z_um=z_um, black_level=0.0, white_level=None, roi=None)

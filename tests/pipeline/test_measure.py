@@ -97,6 +97,10 @@ def test_the_label_mask_matches_the_table(lab):
     ("traits", "options", "cause"),
     [
         ({"cells_per_mm2": 0}, {}, "blank"),
+        *(
+            ({"cells_per_mm2": 0, "width_px": 256, "height_px": 256, "seed": n}, {}, "blank")
+            for n in range(3)
+        ),
         ({"exposure": 3}, {}, "Shorten the exposure"),
         ({"exposure": 0}, {}, "dark"),
         ({}, {"z_range_um": (1300, 3000)}, "No focus was found between 1300 and 3000"),
