@@ -41,7 +41,7 @@ async function checkCamera(signal) {
 }
 
 async function blank() {
-  const advice = "Load a chamber of diluent with no cells. Later captures are divided by this frame, which removes dust and shading.";
+  const advice = "Take the chamber out and close the lid. Later captures are divided by this frame, which removes dust and shading.";
   if (await confirm("Take a blank frame?", advice, "Take it", "primary")) await runJob(() => api("POST", "blank"));
 }
 
