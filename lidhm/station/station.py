@@ -1,6 +1,5 @@
 """What can be asked of the instrument. The screen, the button and the command line all ask here."""
 
-import logging
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -14,7 +13,7 @@ from lidhm.instrument import settings as instrument_settings
 from lidhm.instrument.microscope import open_microscope
 from lidhm.instrument.pi_camera import SIZE_PX
 from lidhm.pipeline.measure import warm
-from lidhm.records.model import ConflictError
+from lidhm.records.model import ConflictError, MissingError
 from lidhm.records.store import Records, open_records
 from lidhm.station import donors, intake, kept
 from lidhm.station.analysis import Analyst, FailedError
@@ -24,8 +23,6 @@ from lidhm.station.jobs import Job, Worker
 
 BUTTON_ORDER_LASTS_S = 10
 """A screen renews its order. One that was closed must not claim the next sample."""
-
-log = logging.getLogger(__name__)
 
 
 class Station:
@@ -143,8 +140,7 @@ class Station:
             return True
         try:
             return self.analyst.catch_up(progress)
-        except FailedError as error:  # the record shows it, and the next one need not wait
-            log.warning(error)
+        except (FailedError, MissingError):  # the record says why or was deleted; the next need not wait
             return True
 
 

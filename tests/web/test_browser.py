@@ -33,9 +33,8 @@ def page():
 
 
 def touch(page, name, role="button"):
-    (page.locator("dialog") if page.locator("dialog").count() else page).get_by_role(
-        role, name=name
-    ).first.tap()
+    in_front = page.locator("dialog, body:not(:has(dialog))")
+    in_front.get_by_role(role, name=name).first.tap()
 
 
 def load(page, slide):

@@ -18,7 +18,7 @@ export async function api(method, path, body, signal) {
   if (response.status === 204) return null;
   if (response.ok) return response.json();
   const refusal = await response.json().catch(() => ({ error: response.statusText }));
-  throw new Error(refusal.error);
+  throw Object.assign(new Error(refusal.error), { status: response.status });
 }
 
 export const get = (path, signal) => api("GET", path, undefined, signal);

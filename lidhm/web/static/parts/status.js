@@ -84,6 +84,7 @@ export async function followRecord(number, signal, draw) {
       drawn = answer;
       if (["done", "failed"].includes(record.state)) return record;
     } catch (error) {
+      if (drawn && error.status === 404) return null; // it has just been deleted
       if (!(error instanceof OfflineError)) throw error;
     }
   }

@@ -89,7 +89,7 @@ export async function reportScreen(page, number) {
     page.title(`Report: ${nameOf(record)}`, particulars(record), `#/records/${number}`);
     page.show({ className: "empty" }, h("p", record.problem ?? "Writing the report"));
   });
-  if (record.state === "done") showReport(page, record, record.reviewed ? "reviewed" : "automatic");
+  if (record?.state === "done") showReport(page, record, record.reviewed ? "reviewed" : "automatic");
 }
 
 function showReport(page, record, part) {
