@@ -13,7 +13,7 @@ from scipy.optimize import linear_sum_assignment
 from lidhm.files.tables import csv_text
 from lidhm.smear.field import analyze_fields
 from lidhm.smear.inputs import as_batch
-from lidhm.smear.model import BATCH, Model, Runner
+from lidhm.smear.model import Model, Runner
 from lidhm.smear.photos import read_photo
 
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -50,7 +50,6 @@ def speed():
                 batches = np.split(crops, len(crops) // size)
                 return np.concatenate([network(torch.from_numpy(as_batch(batch))) for batch in batches])
 
-        np.testing.assert_allclose(runner.logits(crops), plain(BATCH), atol=0.2)
         seconds = defaultdict(list)
         for _ in range(9):
             seconds["onnx"].append(timed(runner.logits, crops))

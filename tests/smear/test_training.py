@@ -7,8 +7,11 @@ torch = pytest.importorskip("torch")
 pytest.importorskip("onnx")
 
 from lidhm.core.progress import silent  # noqa: E402
-from lidhm.smear.model import Model  # noqa: E402
+from lidhm.smear.inputs import as_batch  # noqa: E402
+from lidhm.smear.model import Model, Runner  # noqa: E402
+from lidhm.smear.recipes import RECIPES  # noqa: E402
 from lidhm.smear.splits import Split  # noqa: E402
+from lidhm.smear.training.export import exported  # noqa: E402
 from lidhm.smear.training.fit import fit  # noqa: E402
 from lidhm.smear.training.networks import NETWORKS  # noqa: E402
 
@@ -29,6 +32,16 @@ def test_the_papers_networks_have_their_published_layers(name, shapes):
     assert [
         tuple(weights.shape[:2]) for weights in NETWORKS[name]().parameters() if weights.ndim > 1
     ] == shapes
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_the_exported_file_answers_as_the_network_does(draw, name):
+    crops = np.stack([RECIPES[name].prepare(draw.crop(ring)) for ring in ((0.2, 0.3), None, (-0.4, 0), None)])
+    rows = np.arange(4)
+    network = fit(name, crops, rows % 2, Split(rows, rows, rows), 8, 0, silent)[0]
+    wanted = network(torch.from_numpy(as_batch(crops))).detach().numpy()
+    found = Runner(exported(network, crops, rows).SerializeToString()).logits(crops)
+    assert np.abs(found - wanted).max() < 0.1 * np.ptp(wanted, axis=0).max()
 
 
 def test_a_trained_model_learns_and_is_scored_only_on_new_patients(smear, labelled, tmp_path):

@@ -47,6 +47,7 @@ def exported(network: torch.nn.Module, inputs: np.ndarray, rows: np.ndarray) -> 
             small,
             _Examples(examples),
             quant_format=quantization.QuantFormat.QOperator,
+            # A Relu is merged into the layer before it, which must be a convolution.
             op_types_to_quantize=["Conv", "Relu", "MaxPool"],
             nodes_to_exclude=first,
             activation_type=quantization.QuantType.QUInt8,

@@ -47,7 +47,7 @@ class Binary(nn.Module):
         super().__init__()
         layers: list[nn.Module] = [nn.Conv2d(3, 32, 3, padding=1), nn.ReLU()]
         for before, width in ((32, 32), (32, 64), (64, 64)):
-            layers += [nn.Conv2d(before, width, 3, padding=1), nn.MaxPool2d(2), nn.ReLU()]
+            layers += [nn.Conv2d(before, width, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)]
         self.layers = nn.Sequential(*layers, nn.Flatten(), nn.Linear(4096, 64), nn.ReLU(), nn.Linear(64, 1))
         # Keras's defaults, as in the paper. From PyTorch's, this network can sit at chance for epochs.
         for layer in self.layers:
