@@ -24,7 +24,7 @@ class Calibration(Struct, frozen=True, kw_only=True):
     name: str
     created: str  # ISO 8601, UTC
     settings: Settings
-    sources: tuple[Source, ...]
+    sources: tuple[Source, ...]  # the donor's frames, then anything that the scores were trained on
     cell_count: int
     focus_um: float
     mch_pg: float

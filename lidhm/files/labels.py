@@ -12,7 +12,7 @@ _TRUTHS = ("infected", "uninfected", "")
 
 
 def read_labels(path: Path, numbers: Sequence[str]) -> dict[str, dict[str, np.ndarray]]:
-    """Each sample's `truth` and those columns of numbers, without the excluded objects."""
+    """Each sample's `truth`, `simulated` and those columns of numbers, without the excluded objects."""
     samples: dict[str, list[tuple]] = {}
     for row in read_table(path, ["truth", *numbers]):
         if (truth := row["truth"].lower()) not in _TRUTHS:
@@ -26,8 +26,8 @@ def read_labels(path: Path, numbers: Sequence[str]) -> dict[str, dict[str, np.nd
             raise FileError(
                 f"{row.place}: a measurement is missing or far too large. Label a default method's table."
             )
-        samples.setdefault(row["sample"], []).append((truth, *values))
+        samples.setdefault(row["sample"], []).append((truth, row["simulated"].lower() == "yes", *values))
     return {
-        name: dict(zip(("truth", *numbers), map(np.array, zip(*rows, strict=True)), strict=True))
+        name: dict(zip(("truth", "simulated", *numbers), map(np.array, zip(*rows, strict=True)), strict=True))
         for name, rows in samples.items()
     }

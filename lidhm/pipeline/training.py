@@ -9,10 +9,12 @@ from msgspec.structs import replace
 from lidhm.cells.measurement import Measurement
 from lidhm.cells.table import FIELD_SUMS, new_table
 from lidhm.core.errors import CalibrationError, FileError
+from lidhm.core.hologram import Source
 from lidhm.diagnosis import learning
 from lidhm.diagnosis.calibration import Calibration, now
 from lidhm.diagnosis.donor import Donor, describe_donor
 from lidhm.diagnosis.sample_checks import calibration_fits
+from lidhm.files.formats import file_sha256
 from lidhm.files.labels import read_labels
 
 _MEASURED = ("dry_mass_pg", *FIELD_SUMS)
@@ -27,8 +29,15 @@ def train_calibration(
         raise CalibrationError(
             f"Training needs a healthy donor: give one, or calibrate first. {refusals}".strip()
         )
-    labelled = [sample for path in labels for sample in _labelled(path, base.donor)]
-    guessed = [learning.pseudo_labelled(_usable(field, base), base.donor) for field in cultures]
+    labelled, guessed, sources = [], [], list(base.sources)
+    for path in labels:
+        tables = read_labels(path, _MEASURED).values()
+        labelled += _labelled(path, tables, base.donor)
+        simulated = any(columns["simulated"].any() for columns in tables)
+        sources.append(Source(name=path.name, sha256=file_sha256(path), shape=(0, 0), simulated=simulated))
+    for field in cultures:
+        guessed.append(learning.pseudo_labelled(_usable(field, base), base.donor))
+        sources.append(field.source)
     sorts = (("labelled cells", labelled), ("pseudo-labelled cultures", guessed))
     origin = " and ".join(f"{sort} (samples: {len(samples)})" for sort, samples in sorts if samples)
     model, accuracy = learning.learn(labelled + guessed, base.donor, origin)
@@ -36,13 +45,18 @@ def train_calibration(
     if failed := [check.advice for check in (accuracy, *checks) if not check.passed]:
         raise CalibrationError(" ".join(failed))
     return replace(
-        base, name=name or f"{base.name}-trained", created=now(), checks=(accuracy, *checks), donor=donor
+        base,
+        name=name or f"{base.name}-trained",
+        created=now(),
+        sources=tuple(sources),
+        checks=(accuracy, *checks),
+        donor=donor,
     )
 
 
-def _labelled(path: Path, donor: Donor) -> list[learning.Examples]:
+def _labelled(path: Path, tables: Iterable[dict[str, np.ndarray]], donor: Donor) -> list[learning.Examples]:
     samples = []
-    for columns in read_labels(path, _MEASURED).values():
+    for columns in tables:
         cells = new_table(len(columns["truth"]))
         for name in _MEASURED:
             cells[name] = columns[name]

@@ -50,6 +50,7 @@ def test_an_enriched_culture_needs_no_labels(lab):
     )
     trained = lidhm.train(healthy=[healthy], enriched=[enriched])
     assert "pseudo-labelled" in trained.donor.model.origin and "of the one sample" in trained.checks[0].name
+    assert trained.sources[-1] == enriched.source
     assert judge([lab.field(schizonts_pct=3)], trained).status == "detected"
     assert judge([lab.field()], trained).status == "not_detected"
 
