@@ -29,6 +29,7 @@ class Sorting:
     log_mass_spread: float
     absorption: float
     spread: float  # of the healthy cells' scores, over the donor's
+    alarm_ratio: float  # false alarms to expect, over the donor's: fewer where the healthy cells vary less
     strange_count: float  # like no known kind
     white_count: int
 
@@ -55,7 +56,7 @@ def sort_cells(cells: np.ndarray, donor: Cloud, model: CellModel) -> Sorting:
     typical = np.average(log_mass, weights=weights)
 
     # A noisier frame than the donor's raises the threshold; a cleaner one does not lower it.
-    directions = np.array(list(model.directions.values()))
+    directions = np.array([model.directions[name] for name in ("depleted", "loaded")])
     own_sd, donor_sd = (
         np.sqrt(np.einsum("da,ab,db->d", directions, covariance, directions))
         for covariance in (population.covariance, np.array(donor.covariance))
@@ -85,6 +86,11 @@ def sort_cells(cells: np.ndarray, donor: Cloud, model: CellModel) -> Sorting:
         log_mass_spread=math.sqrt(np.average((log_mass - typical) ** 2, weights=weights)),
         absorption=float(np.average(found["absorption"], weights=weights)),
         spread=float((own_sd / donor_sd).max()),
+        alarm_ratio=_tail(THRESHOLD_SD * max(1, donor_sd[0] / own_sd[0])) / _tail(THRESHOLD_SD),
         strange_count=float(population.strange[found["label"] != "excluded"].sum()),
         white_count=int(np.count_nonzero(large & (role == "white"))),
     )
+
+
+def _tail(distance_sd: float) -> float:
+    return math.erfc(distance_sd / math.sqrt(2)) / 2

@@ -20,6 +20,7 @@ cells that are hardly depend on the frame's noise."""
 
 _LEAST_CLEAR_RATE = 0.0004  # allowed for however clean the donor was: debris varies from slide to slide
 _CLEAR_CERTAINTY, _RATE_CERTAINTY = 4, 12  # a healthy rate is never trusted more than this many counts
+_DEBRIS_SHARE = 0.3  # of false alarms; these remain however little the healthy cells vary
 _USUAL_ROUND_RATE = 0.005
 _CRENATED_LEAK = 0.015  # of crenated cells pass for light ones
 _CRENATED_GAIN, _HEAVY_GAIN = 0.05, 0.11  # log mass over healthy cells: at most the one, at least the other
@@ -68,7 +69,7 @@ def weigh(sorting: Sorting, donor: Baseline) -> Evidence:
     leak, donor_leak = _CRENATED_LEAK * crenated, _CRENATED_LEAK * donor.round / donor.counted
     clear_rate = max(donor.clearly_light / donor.counted - donor_leak, _LEAST_CLEAR_RATE) + leak
     p_value = excess_p_value(Rate(sample.clearly_light, counted), _uncertain(clear_rate, _CLEAR_CERTAINTY))
-    false_rate = (donor.light + 0.5) / donor.counted
+    false_rate = max(sorting.alarm_ratio, _DEBRIS_SHARE) * (donor.light + 0.5) / donor.counted
     if heavy:
         cells["label"][cells["label"] == "unclassified"] = "infected"
         false_rate, p_value = false_rate + usual_round, min(p_value, round_p)

@@ -19,13 +19,18 @@ def same_field(cells: np.ndarray, others: np.ndarray) -> bool:
     centre = here.mean()
     landmarks = here[np.argsort(np.abs(here - centre))[:_LANDMARKS]]
     reach_px = np.abs(landmarks - centre).max() + _LARGEST_SHIFT * max(np.ptp(here.real), np.ptp(here.imag))
-    shifts = there[np.abs(there - centre) < reach_px] - landmarks[:, None]
-    if not shifts.size:
-        return False
-    bins = (shifts.real // _BIN_PX).astype(np.int64) * 2**20 + (shifts.imag // _BIN_PX).astype(np.int64)
-    candidates, votes = np.unique(bins, return_counts=True)
-    for candidate in candidates[np.argsort(votes)[-4:]]:
-        matched = (np.abs(shifts - shifts[bins == candidate].mean()) < _SAME_PLACE_PX).any(axis=1)
+    near = there[np.abs(there - centre) < reach_px]
+    side = int(4 * reach_px / _BIN_PX) + 2
+    across, down = (
+        ((part(near) - part(landmarks)[:, None] + 2 * reach_px) * (1 / _BIN_PX)).astype(np.int32)
+        for part in (np.real, np.imag)
+    )
+    bins = down * side + across
+    ordered, least = np.sort(bins, axis=None), max(2, len(landmarks) // 5)  # a shift may straddle four bins
+    for candidate in np.unique(ordered[least:][ordered[least:] == ordered[:-least]]):
+        landmark, other = np.nonzero(bins == candidate)
+        shift = (near[other] - landmarks[landmark]).mean()
+        matched = np.abs(near - (landmarks + shift)[:, None]).min(axis=1) < _SAME_PLACE_PX
         if matched.sum() >= max(8, 0.5 * len(landmarks)):
             return True
     return False

@@ -21,7 +21,7 @@ from lidhm.study.plan import FIELDS_POOLED, Sample
 Field = dict[Method, Observed]
 
 _METHODS: tuple[Method, ...] = ("default", "paper")
-_POOLED_RUNS = 40
+_POOLED_RUNS, _POOLED_DONORS = 40, 10
 
 
 class Run(Struct, frozen=True, kw_only=True):
@@ -65,6 +65,7 @@ def judge_all(
         return [fields[n] for n in random.choice(len(fields), count, replace=False)]
 
     single = itertools.cycle([_calibration([field]) for field in donor])
+    pooled = itertools.cycle(_calibration(drawn(donor, FIELDS_POOLED)) for _ in range(_POOLED_DONORS))
     for done, (sample, fields) in enumerate(zip(samples[1:], observed[1:], strict=True)):
         progress("Judging", done / len(samples))
         for field in fields:
@@ -73,7 +74,7 @@ def judge_all(
             yield _run(sample, fields, next(single))
         if len(fields) > FIELDS_POOLED and sample.scenes[0].schizonts_pct <= 0.2:
             for _ in range(_POOLED_RUNS):
-                yield _run(sample, drawn(fields, FIELDS_POOLED), _calibration(drawn(donor, FIELDS_POOLED)))
+                yield _run(sample, drawn(fields, FIELDS_POOLED), next(pooled))
 
 
 def _calibration(fields: Sequence[Field]) -> Calibration:
