@@ -23,7 +23,7 @@ _model = click.option(
     default="thin",
     show_default=True,
     metavar="FILE",
-    help="A model from `lidhm smear train`, or the name of a shipped one.",
+    help="thin, thick, or a model.onnx from `lidhm smear train`.",
 )
 
 

@@ -10,16 +10,17 @@ import pytest
 pytest.importorskip("onnxruntime")
 
 from lidhm.diagnosis.counting import Rate, estimate
-from lidhm.smear.model import SHIPPED
+from lidhm.smear.model import SHIPPED, Model
 
 
 def table(path):
     return list(csv.DictReader(path.read_text().splitlines()))
 
 
-def test_the_shipped_model_is_small_and_its_card_meets_the_promise(model):
+def test_the_shipped_models_are_small_and_their_cards_meet_the_promises(model):
     assert all(path.stat().st_size <= 3e6 for path in SHIPPED.values())
     assert model.card.scores.figures["accuracy"].value_pct >= 96.5
+    assert Model("thick").card.scores.figures["balanced_accuracy"].value_pct >= 90
 
 
 @pytest.mark.parametrize("counted", [100, 1000, 100_000])
@@ -48,6 +49,16 @@ def test_crops_of_any_size_and_framing(draw, smear, tmp_path):
         row["file"].endswith(f"{row['label']}.png") and float(row["probability"]) > 0.7 for row in rows
     )
     assert "&amp;0&#39;parasitized.png" in (tmp_path / "out" / "report.html").read_text()
+
+
+def test_the_thick_model_tells_a_parasite_from_a_white_cell_and_from_film():
+    film = np.full((100, 100, 3), (165, 170, 165), np.uint8)
+    parasite = cv2.circle(
+        cv2.circle(film.copy(), (56, 54), 13, (135, 135, 160), -1), (45, 46), 8, (110, 50, 100), -1
+    )
+    white_cell = cv2.circle(film.copy(), (50, 50), 40, (35, 10, 65), -1)
+    crops = [cv2.GaussianBlur(crop, (0, 0), 3) for crop in (parasite, white_cell, film)]
+    assert Model("thick").classify(crops).argmax(axis=1).tolist() == [0, 1, 1]
 
 
 @pytest.mark.parametrize("ring", [(0.4, -0.3), (-0.45, 0.3)])
