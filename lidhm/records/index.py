@@ -222,7 +222,8 @@ def _record(row: sqlite3.Row) -> Record:
             views=msgspec.json.decode(row["views"] or "", type=tuple[View, ...]),
         )
     except msgspec.DecodeError:
-        return Record(**values | {"state": "failed", "problem": "Its result is damaged. Analyse it again."})
+        values.update(state="failed", problem="Its result is damaged. Analyse it again.")
+        return Record(**values)
 
 
 def _json(value: object) -> str | None:
