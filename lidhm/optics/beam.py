@@ -96,6 +96,7 @@ def quadrant(shape: Shape, step_um: float) -> np.ndarray:
 def unfold(gain: np.ndarray, phase: np.ndarray | None = None) -> np.ndarray:
     """The padded kernel gain × exp(i phase), from one quadrant of each."""
     rows, columns = gain.shape
+    gain = gain.astype(np.float32, copy=False)  # NumPy 1 widens what is divided by a large integer
     parts = [gain, np.zeros_like(gain)] if phase is None else [gain * np.cos(phase), gain * np.sin(phase)]
     quarter = cv2.merge(parts)
     whole = cv2.copyMakeBorder(quarter, 0, rows - 2, 0, columns - 2 + ROW_PADDING, cv2.BORDER_REFLECT_101)
