@@ -14,7 +14,7 @@ from lidhm.optics.beam import Beam
 from lidhm.optics.grid import passband, scale_for
 from lidhm.optics.tiles import in_parallel
 
-_STRIP_PX = 50_000
+_STRIP_PX = 220_000  # smaller strips keep the threads waiting for Python's lock
 _SIDES = sorted({2**twos * odd for twos in range(5, 16) for odd in (1, 3, 5, 7, 9, 25, 35)})
 _ALONG_ROWS, _ALONG_COLUMNS = (1,), (0,)
 
