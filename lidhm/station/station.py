@@ -1,5 +1,6 @@
 """What can be asked of the instrument. The screen, the button and the command line all ask here."""
 
+import ctypes
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -142,6 +143,14 @@ class Station:
             return self.analyst.catch_up(progress)
         except (FailedError, MissingError):  # the record says why or was deleted; the next need not wait
             return True
+        finally:
+            _return_freed_memory()
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps what each thread frees, and a service that runs for weeks would creep upwards."""
+    with suppress(AttributeError, TypeError):  # another C library
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 @contextmanager
