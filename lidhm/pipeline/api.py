@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from lidhm.core.errors import CalibrationError, FileError
+from lidhm.core.errors import CalibrationError, FileError, SettingError
 from lidhm.core.hologram import Hologram
 from lidhm.core.progress import Progress, silent
 from lidhm.diagnosis.calibration import Calibration
@@ -153,6 +153,8 @@ def _holograms(
         raise FileError("No hologram was given.")
     for source in sources:
         if isinstance(source, Hologram):
+            if background is not None:
+                raise SettingError("A Hologram brings its own background. Give one with a path or an array.")
             yield images.with_options(source, options)
         else:
             yield from images.read_holograms(source, options, background)

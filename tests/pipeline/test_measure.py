@@ -122,6 +122,7 @@ def test_an_unusable_frame_is_invalid_and_says_why(lab, traits, options, cause):
         ({"pixel_um": 5}, "too coarse"),
         ({"roi": (900, 0, 200, 200)}, "roi reaches past"),
         ({"source_mm": 2}, "source_mm"),
+        ({"background": "blank.png"}, "its own background"),
     ],
 )
 def test_settings_that_cannot_work_are_refused(lab, options, cause):
