@@ -1,7 +1,5 @@
 """What a healthy donor's blood looks like on one rig."""
 
-from datetime import UTC, datetime
-
 from msgspec import Struct
 
 from lidhm.core.hologram import Source
@@ -11,10 +9,6 @@ from lidhm.diagnosis.donor import Donor
 from lidhm.diagnosis.paper import PaperReference
 
 FORMAT_VERSION = 1
-
-
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 class Calibration(Struct, frozen=True, kw_only=True):

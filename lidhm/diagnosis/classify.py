@@ -13,7 +13,7 @@ THRESHOLD_SD = 3.2
 """Healthy standard deviations. The donor's cells give only a mean and a spread, which no one cell moves, so
 the false alarms counted on those same cells need no cross-fitting."""
 
-_HEAVIEST = 1.65  # times the healthy mass
+HEAVIEST = 1.65  # times the healthy mass
 _LIGHTEST_LARGE = 1.15  # a white cell or a doublet is at least this heavy
 _LONGEST = 0.06  # `elongation`; discs stay under 0.03
 
@@ -74,7 +74,7 @@ def sort_cells(cells: np.ndarray, donor: Cloud, model: CellModel) -> Sorting:
         & (population.healthy < 0.1)
         & (log_mass - typical > math.log(_LIGHTEST_LARGE))
     )
-    exclude(found, large | (log_mass - typical > math.log(_HEAVIEST)), "large")
+    exclude(found, large | (log_mass - typical > math.log(HEAVIEST)), "large")
     exclude(found, found["elongation"] > _LONGEST, "elongated")
     found["score"][found["label"] == "excluded"] = np.nan
     cells[rows] = found

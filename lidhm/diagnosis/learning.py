@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from lidhm.core.errors import CalibrationError
 from lidhm.core.quality import Check
-from lidhm.diagnosis.classify import THRESHOLD_SD, sort_cells
+from lidhm.diagnosis.classify import HEAVIEST, THRESHOLD_SD, sort_cells
 from lidhm.diagnosis.donor import Donor
 from lidhm.diagnosis.model import CellModel, Cloud, Kind, Role, fit_direction, vectors, younger
 from lidhm.diagnosis.sample_checks import finds_healthy_cells
@@ -47,7 +47,7 @@ def pseudo_labelled(cells: np.ndarray, donor: Donor) -> Examples:
     """Take every cell of an enriched culture as infected, then drop those that score like the donor's."""
     healthy = _donor_points(donor)
     centre, mass_pg = _own_healthy(cells, donor)
-    cells = cells[(cells["label"] != "excluded") & (cells["dry_mass_pg"] < 1.65 * mass_pg)]
+    cells = cells[(cells["label"] != "excluded") & (cells["dry_mass_pg"] < HEAVIEST * mass_pg)]
     points, infected = vectors(cells) - centre, np.ones(len(cells), bool)
     for _ in range(3):
         if infected.sum() >= _LEAST_FOR_A_SCORE:

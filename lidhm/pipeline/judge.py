@@ -9,12 +9,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from lidhm.cells.measurement import Measurement
+from lidhm.core.clock import now
 from lidhm.core.errors import CalibrationError, UnusableFrameError
 from lidhm.core.hologram import Hologram
 from lidhm.core.progress import Progress, silent
 from lidhm.core.settings import Method
 from lidhm.diagnosis import paper
-from lidhm.diagnosis.calibration import Calibration, now
+from lidhm.diagnosis.calibration import Calibration
 from lidhm.diagnosis.donor import describe_donor, enough_cells
 from lidhm.diagnosis.model import CellModel
 from lidhm.diagnosis.pooling import pool

@@ -8,10 +8,11 @@ from msgspec.structs import replace
 
 from lidhm.cells.measurement import Measurement
 from lidhm.cells.table import FIELD_SUMS, new_table
+from lidhm.core.clock import now
 from lidhm.core.errors import CalibrationError, FileError
 from lidhm.core.hologram import Source
 from lidhm.diagnosis import learning
-from lidhm.diagnosis.calibration import Calibration, now
+from lidhm.diagnosis.calibration import Calibration
 from lidhm.diagnosis.donor import Donor, describe_donor
 from lidhm.diagnosis.sample_checks import calibration_fits
 from lidhm.files.formats import file_sha256

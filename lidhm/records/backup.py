@@ -9,13 +9,14 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from lidhm.core.clock import now
 from lidhm.core.errors import FileError
 from lidhm.core.home import cache_folder, config_folder, data_folder
 from lidhm.core.progress import Progress, silent
 from lidhm.files import stored
 from lidhm.files.access import explained
 from lidhm.records.database import Database
-from lidhm.records.model import now, stamp
+from lidhm.records.model import stamp
 from lidhm.records.shelf import flush
 from lidhm.records.store import INDEX_FILE, records_folder, sole_owner
 

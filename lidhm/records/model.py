@@ -1,6 +1,6 @@
 """What a record is made of."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Literal
 
 from msgspec import Struct
@@ -102,8 +102,3 @@ class Record(Struct, frozen=True, kw_only=True):
 def stamp() -> str:
     """The local time, for a file's name."""
     return f"{datetime.now():%Y-%m-%d-%H%M%S}"
-
-
-def now() -> str:
-    """For display only. A Pi's clock can jump, so records are ordered by their numbers."""
-    return datetime.now(UTC).isoformat(timespec="seconds")

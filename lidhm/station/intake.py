@@ -10,11 +10,12 @@ from typing import IO, Annotated, Any
 import numpy as np
 from msgspec import Meta, Struct
 
+from lidhm.core.clock import now
 from lidhm.core.errors import FileError, LidhmError, SettingError
 from lidhm.files import formats
 from lidhm.files.images import read_holograms, write_hologram
 from lidhm.instrument.microscope import Capture
-from lidhm.records.model import ConflictError, Entry, Frame, Kind, now
+from lidhm.records.model import ConflictError, Entry, Frame, Kind
 from lidhm.records.store import Records
 from lidhm.station import donors
 

@@ -2,7 +2,8 @@ import secrets
 
 import pytest
 
-from lidhm.records.model import Entry, Frame, now
+from lidhm.core.clock import now
+from lidhm.records.model import Entry, Frame
 
 
 @pytest.fixture(autouse=True)
