@@ -4,5 +4,5 @@ from datetime import UTC, datetime
 
 
 def now() -> str:
-    """ISO 8601 in UTC, which sorts as text."""
+    """ISO 8601 in UTC. A Pi's clock can jump, so records are ordered by their numbers instead."""
     return datetime.now(UTC).isoformat(timespec="seconds")
