@@ -25,7 +25,7 @@ bench: $(VENV)/.installed-bench ## Add PLAIN=path/to/plain.py to time that scrip
 	$(BIN)/python -m benchmarks $(if $(PLAIN),--plain $(PLAIN))
 
 reference: $(VENV)/.installed ## Rebuild the built-in reference from the simulator
-	$(BIN)/python -m lidhm.study.reference lidhm/pipeline/reference.json
+	$(BIN)/python -m lidhm.study.reference lidhm/calibration/reference.json
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -27,19 +27,14 @@ def edge_margin_px(beam: Beam) -> float:
     return max(beam.reach_px(1.1 * max(RINGS)), 6 / beam.pixel_um)
 
 
-def exclude_unusable(cells: np.ndarray, shape: Shape, beam: Beam, settings: Settings) -> tuple[Box, ...]:
-    """Exclude by place, and by what no red cell looks like. Returns the regions that are too crowded."""
+def exclude_edge(cells: np.ndarray, shape: Shape, beam: Beam) -> None:
     margin_px = edge_margin_px(beam)
     for axis, length in zip(("y_px", "x_px"), shape, strict=True):
         exclude(cells, (cells[axis] < margin_px) | (cells[axis] > length - 1 - margin_px), "edge")
-    if settings.method == "paper":
-        if len(cells):
-            exclude(
-                cells,
-                cells["area_um2"] > settings.overlap_area_ratio * np.median(cells["area_um2"]),
-                "overlap",
-            )
-        return ()
+
+
+def exclude_unusable(cells: np.ndarray, shape: Shape, beam: Beam, settings: Settings) -> tuple[Box, ...]:
+    """Exclude what no red cell looks like. Returns the regions that are too crowded."""
     crowded = _exclude_crowded(cells, shape, beam)
     exclude(cells, cells["dry_mass_pg"] < LIGHTEST_RED_CELL_PG, "small")
     exclude(

@@ -29,6 +29,8 @@ CELL = np.dtype(
         ("score", "f4"),  # healthy standard deviations past the threshold; NaN if not scored
         ("label", "U12"),  # uninfected, infected, unclassified or excluded
         ("reason", "U12"),  # why it was excluded: a key of EXCLUSIONS
+        ("probability", "f4"),  # of being infected, by the model
+        ("verdict", "U10"),  # the operator's: infected, uninfected or nothing
     ]
 )
 

@@ -10,7 +10,7 @@ from lidhm.cli.options import PATH, background_option, settings_options
 from lidhm.cli.progress import progress_bar
 
 if TYPE_CHECKING:
-    from lidhm.diagnosis.calibration import Calibration
+    from lidhm.calibration.record import Calibration
 
 
 @click.command("calibrate")
@@ -26,9 +26,9 @@ def command(holograms: tuple[Path, ...], out: Path | None, name: str | None, **o
     --method paper only, and the exit status is 1.
     """
     import lidhm
+    from lidhm.calibration import store as calibrations
     from lidhm.files.images import image_files
     from lidhm.files.output import check_writable
-    from lidhm.pipeline import calibrations
 
     files = image_files(holograms, options["background"])
     if out:
@@ -42,7 +42,7 @@ def command(holograms: tuple[Path, ...], out: Path | None, name: str | None, **o
 
 def announce(calibration: "Calibration", out: Path | None) -> None:
     """Print a new calibration's report, and where it went."""
-    from lidhm.pipeline import calibrations
+    from lidhm.calibration import store as calibrations
     from lidhm.report.calibration import as_text
 
     click.echo(as_text(calibration).rstrip())

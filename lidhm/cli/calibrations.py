@@ -18,7 +18,7 @@ def command(context: click.Context) -> None:
 @command.command("list")
 def list_all() -> None:
     """List them, oldest first. A star marks the active one."""
-    from lidhm.pipeline import calibrations
+    from lidhm.calibration import store as calibrations
     from lidhm.report import wording
 
     (found, problems), active = calibrations.survey(), calibrations.active_name()
@@ -35,7 +35,7 @@ def list_all() -> None:
 @click.argument("name", required=False)
 def show(name: str | None) -> None:
     """Describe one by NAME or file, or else the active one."""
-    from lidhm.pipeline import calibrations
+    from lidhm.calibration import store as calibrations
     from lidhm.report.calibration import as_text
 
     calibration = calibrations.load(name) if name else calibrations.active()
@@ -48,7 +48,7 @@ def show(name: str | None) -> None:
 @click.argument("name")
 def use(name: str) -> None:
     """Make NAME the active one. A file is stored first."""
-    from lidhm.pipeline import calibrations
+    from lidhm.calibration import store as calibrations
 
     calibration = calibrations.load(name)
     if calibration not in calibrations.stored():

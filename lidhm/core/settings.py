@@ -11,7 +11,7 @@ Anchor = Literal["phase_rad", "area_um2", "dry_mass_pg", "refractive_index"]
 Feature = Literal[
     "area_um2", "eccentricity", "extent", "sphericity", "dry_mass_pg", "refractive_index", "phase_rad"
 ]
-Depth = Annotated[float, Meta(ge=5, le=20_000)]
+Depth = Annotated[float, Meta(ge=5, le=500_000)]
 Pixels = Annotated[int, Meta(ge=0)]
 
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
+from lidhm.calibration.donor import Donor
 from lidhm.core.errors import CalibrationError
 from lidhm.core.quality import Check
-from lidhm.diagnosis.classify import HEAVIEST, THRESHOLD_SD, sort_cells
-from lidhm.diagnosis.donor import Donor
-from lidhm.diagnosis.model import CellModel, Cloud, Kind, Role, fit_direction, vectors, younger
+from lidhm.counting.classify import HEAVIEST, THRESHOLD_SD, sort_cells
+from lidhm.counting.model import CellModel, Cloud, Kind, Role, fit_direction, vectors, younger
 from lidhm.diagnosis.sample_checks import finds_healthy_cells
 
 LEAST_INFECTED = 60

@@ -1,15 +1,17 @@
 """The answer for one sample."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from msgspec import Struct
 
+from lidhm.calibration.record import Calibration
 from lidhm.cells.measurement import Measurement
 from lidhm.core.quality import Check
-from lidhm.diagnosis.calibration import Calibration
-from lidhm.diagnosis.counting import Status
-from lidhm.diagnosis.paper import PaperResult
+from lidhm.paper.rules import PaperResult
+
+Status = Literal["detected", "not_detected", "withheld", "invalid"]
 
 
 class BloodIndices(Struct, frozen=True):
@@ -43,6 +45,16 @@ class Result:
     @property
     def cells_flagged(self) -> int:
         return int(np.count_nonzero(self.cells["label"] == "infected"))
+
+    @property
+    def cells_confirmed(self) -> int:
+        """How many cells a person said were infected."""
+        return int(np.count_nonzero(self.cells["verdict"] == "infected"))
+
+    @property
+    def cells_rejected(self) -> int:
+        """How many cells a person said were not."""
+        return int(np.count_nonzero(self.cells["verdict"] == "uninfected"))
 
     @property
     def focus_um(self) -> float | None:

@@ -5,13 +5,13 @@ import math
 import numpy as np
 from msgspec.structs import asdict
 
+from lidhm.calibration.donor import Donor
+from lidhm.calibration.record import Calibration
 from lidhm.cells.measurement import Measurement
 from lidhm.core.quality import Check
-from lidhm.diagnosis.calibration import Calibration
-from lidhm.diagnosis.classify import Sorting
-from lidhm.diagnosis.counting import SIGNIFICANCE, Rate, excess_p_value
-from lidhm.diagnosis.donor import Donor
-from lidhm.diagnosis.evidence import Evidence
+from lidhm.counting.classify import Sorting
+from lidhm.counting.evidence import Evidence
+from lidhm.counting.rates import SIGNIFICANCE, Rate, excess_p_value
 
 LEAST_CELLS = 100  # to find the sample's own healthy cells
 LEAST_CELLS_FOR_QUIET = 500  # to say that nothing was detected

@@ -8,6 +8,7 @@ from importlib import import_module
 from threading import Event
 from typing import Literal
 
+from lidhm.calibration import store as calibrations
 from lidhm.core.errors import LidhmError
 from lidhm.core.home import data_folder
 from lidhm.files.output import check_writable
@@ -15,7 +16,6 @@ from lidhm.files.settings import resolve
 from lidhm.instrument import device, settings
 from lidhm.instrument.microscope import Microscope, open_microscope
 from lidhm.instrument.pi_panel import BUTTON_PIN, LED_PIN
-from lidhm.pipeline import calibrations
 
 BUTTON_WAIT_S = 10
 

@@ -1,4 +1,4 @@
-"""The phase of a field: its angle, unwrapping, and the paper's support mask."""
+"""The phase of a field: its angle, and unwrapping."""
 
 import cv2
 import numpy as np
@@ -32,16 +32,3 @@ def unwrap(phase_rad: np.ndarray) -> None:
         turns = np.round((unwrap_phase(wrapped) - patch) / (2 * np.pi))
         turns -= np.median(np.r_[turns[0], turns[-1], turns[:, 0], turns[:, -1]]).round()
         patch += 2 * np.pi * np.maximum(turns, 0)
-
-
-def pcof_support(phase_rad: np.ndarray, window_px: int, factor: float) -> np.ndarray:
-    """Where the phase varies more than a twin image does, with holes filled.
-
-    This is our reading of PCOF (Kyeremah et al. 2024, J Biomed Opt 29:076502), from its abstract.
-    """
-    window = (window_px, window_px)
-    variance = cv2.sqrBoxFilter(phase_rad, cv2.CV_32F, window) - cv2.blur(phase_rad, window) ** 2
-    varied = variance > factor * np.median(variance[::7, ::7])
-    flooded = cv2.copyMakeBorder(varied.view(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=[0])
-    cv2.floodFill(flooded, None, (0, 0), [2])
-    return flooded[1:-1, 1:-1] != 2

@@ -1,5 +1,6 @@
-"""The field at the sample, one tile at a time, by either method."""
+"""The field at the sample, one tile at a time."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -15,6 +16,9 @@ from lidhm.optics.tiles import Tile, Window, cover
 
 MARGIN_UM = 16
 """A tile's field is kept this far past its core, so that a cell on the border is whole."""
+
+Support = Callable[[np.ndarray], np.ndarray]
+"""From a wrapped phase to the points of it that are kept."""
 
 _FRINGE_ENERGY = 0.98
 _NOISE_BLUR = 1.2  # grid points
@@ -50,23 +54,35 @@ def retrieve(
     fringes: np.ndarray, tile: Tile, focus: Focus, settings: Settings, *, with_remainder: bool = False
 ) -> TileField:
     """Solve a tile at its own depth. `with_remainder` adds back what was too faint for the support."""
+    grid, beam, window = _place(fringes, tile, focus, settings)
+    refined = refine(grid, beam, focus.polarity)
+    spectrum = _spectrum(refined, grid, beam, with_remainder)
+    scattered = grid.on_pixels(spectrum, _vouched_for(grid, beam))[tile.local(window)]
+    return TileField(grid, beam, window, scattered, _phase_rad(scattered, focus), refined)
+
+
+def back_propagate(
+    fringes: np.ndarray, tile: Tile, focus: Focus, settings: Settings, support: Support
+) -> TileField:
+    """A tile's field with its twin image, and its phase only where `support` keeps it."""
+    grid, beam, window = _place(fringes, tile, focus, settings)
+    scattered = grid.on_pixels(grid.spectrum, grid.to_sample(beam))[tile.local(window)]
+    return TileField(grid, beam, window, scattered, _phase_rad(scattered, focus, support), None)
+
+
+def _place(fringes: np.ndarray, tile: Tile, focus: Focus, settings: Settings) -> tuple[Grid, Beam, Window]:
     beam = Beam.at(float(focus.depth_at(*tile.centre_px)), settings)
     # The grid follows the frame's depth, so that every tile of a tilted slide is treated alike.
     grid = Grid.of(fringes, tile, Beam.at(focus.depth_um, settings))
-    window = _widened(tile, round(MARGIN_UM / beam.pixel_um), (fringes.shape[0], fringes.shape[1]))
-    if settings.method == "paper":
-        refined, spectrum, kernel = None, grid.spectrum, grid.to_sample(beam)
-    else:
-        refined = refine(grid, beam, focus.polarity)
-        spectrum, kernel = _spectrum(refined, grid, beam, with_remainder), _vouched_for(grid, beam)
-    scattered = grid.on_pixels(spectrum, kernel)[tile.local(window)]
+    return grid, beam, _widened(tile, round(MARGIN_UM / beam.pixel_um), (fringes.shape[0], fringes.shape[1]))
+
+
+def _phase_rad(scattered: np.ndarray, focus: Focus, support: Support | None = None) -> np.ndarray:
     phase_rad = phase.angle(scattered.conj() if focus.polarity < 0 else scattered)
-    if refined is None:
-        phase_rad *= phase.pcof_support(phase_rad, settings.pcof_window_px, settings.pcof_factor)
+    if support:
+        phase_rad *= support(phase_rad)
     phase.unwrap(phase_rad)
-    if focus.polarity < 0:
-        phase_rad = -phase_rad
-    return TileField(grid, beam, window, scattered, phase_rad, refined)
+    return -phase_rad if focus.polarity < 0 else phase_rad
 
 
 def misfit_energies(field: TileField) -> np.ndarray:

@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 
+from lidhm.calibration import store as calibrations
+from lidhm.calibration.record import Calibration
 from lidhm.core.errors import CalibrationError, FileError, SettingError
 from lidhm.core.hologram import Hologram
 from lidhm.core.progress import Progress, silent
-from lidhm.diagnosis.calibration import Calibration
 from lidhm.diagnosis.result import Result
 from lidhm.files import formats, images, output
 from lidhm.optics.results import Reconstruction
-from lidhm.pipeline import calibrations
-from lidhm.pipeline.judge import build_calibration, judge
+from lidhm.pipeline.judge import build_calibration, judge, keep_calibration
 from lidhm.pipeline.measure import measure
 from lidhm.pipeline.reconstruction import depth_stack, reconstruct_field
 from lidhm.pipeline.training import train_calibration
@@ -69,12 +69,12 @@ def calibrate(
     """Measure a healthy donor. Without `out`, the calibration is stored and becomes the active one.
 
     A donor that is refused comes back with `refusals`, serves only the paper's method, and never
-    displaces an active calibration that was accepted.
+    becomes active.
     """
     holograms = _holograms(source, options, background)
     first = next(holograms)
     name = name or Path(out or first.source.name).stem
-    return calibrations.keep(build_calibration(itertools.chain([first], holograms), name, progress), out)
+    return keep_calibration(build_calibration(itertools.chain([first], holograms), name, progress), out)
 
 
 def reconstruct(
@@ -141,7 +141,7 @@ def train(
     trained = train_calibration(
         base, [Path(path) for path in labels], cultures, name or (Path(out).stem if out else None)
     )
-    return calibrations.keep(trained, out)
+    return keep_calibration(trained, out)
 
 
 def _holograms(

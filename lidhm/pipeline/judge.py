@@ -1,29 +1,30 @@
 """Judging measured fields against a donor, and making a calibration from one."""
 
 import dataclasses
-import functools
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
 
+from lidhm.calibration import store
+from lidhm.calibration.donor import describe_donor, enough_cells
+from lidhm.calibration.record import Calibration
 from lidhm.cells.measurement import Measurement
+from lidhm.cells.pooling import pool
 from lidhm.core.clock import now
 from lidhm.core.errors import CalibrationError, UnusableFrameError
 from lidhm.core.hologram import Hologram
 from lidhm.core.progress import Progress, silent
 from lidhm.core.settings import Method
-from lidhm.diagnosis import paper
-from lidhm.diagnosis.calibration import Calibration
-from lidhm.diagnosis.donor import describe_donor, enough_cells
-from lidhm.diagnosis.model import CellModel
-from lidhm.diagnosis.pooling import pool
+from lidhm.counting.model import CellModel
+from lidhm.diagnosis.decide import Verdicts, blood_indices, decide
 from lidhm.diagnosis.result import Result
 from lidhm.diagnosis.sample_checks import LEAST_CELLS, calibration_fits
-from lidhm.diagnosis.verdict import Verdicts, blood_indices, decide
-from lidhm.pipeline import calibrations
+from lidhm.files.output import write_atomic
+from lidhm.paper import rules as paper
 from lidhm.pipeline.measure import measure
+from lidhm.report.calibration import as_html
 
 _SIMULATED_REFERENCE = (
     "No donor was given, so the cells were compared with a built-in reference, which is simulated. "
@@ -31,18 +32,12 @@ _SIMULATED_REFERENCE = (
 )
 
 
-@functools.cache
-def built_in() -> Calibration:
-    """A simulated donor on the source paper's rig, and the model that every new calibration starts with."""
-    return calibrations.load(Path(__file__).with_name("reference.json"))
-
-
 def judge(
     fields: Sequence[Measurement], calibration: Calibration | None, reviewed: Verdicts | None = None
 ) -> Result:
     """The result for one sample. With no calibration, the built-in reference serves where it fits."""
     if calibration is None and fields[0].settings.method == "default":
-        result = decide(fields, built_in(), reviewed or {})
+        result = decide(fields, store.built_in(), reviewed or {})
         # With no real donor, only a healthy majority shows that the reference suits this rig.
         if result.parasitemia_pct is not None and result.parasitemia_pct < 50:
             return dataclasses.replace(result, notes=(_SIMULATED_REFERENCE, *result.notes))
@@ -99,6 +94,13 @@ def calibration_of(
 
 
 def built_in_model() -> CellModel:
-    donor = built_in().donor
+    donor = store.built_in().donor
     assert donor
     return donor.model
+
+
+def keep_calibration(calibration: Calibration, path: str | Path | None) -> Calibration:
+    """Save or store it, with its report beside it."""
+    calibration = store.keep(calibration, path)
+    write_atomic(store.report_path(calibration, path), as_html(calibration).encode())
+    return calibration

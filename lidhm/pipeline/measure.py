@@ -4,20 +4,21 @@ import cv2
 import msgspec
 import numpy as np
 
-from lidhm.cells.exclusion import exclude_unusable
+from lidhm.cells.exclusion import exclude_edge
 from lidhm.cells.find import Found, find_cells
+from lidhm.cells.frame_checks import check_frame
 from lidhm.cells.measurement import PICTURE_RANGE_RAD, Measurement, Picture
 from lidhm.cells.table import new_table
 from lidhm.core.errors import SettingError, UnusableFrameError
 from lidhm.core.hologram import Hologram, Source
 from lidhm.core.progress import Progress, silent
 from lidhm.core.settings import Settings
-from lidhm.diagnosis.frame_checks import check_frame
 from lidhm.optics import normalise, retrieval
 from lidhm.optics.beam import Beam
 from lidhm.optics.fft import Shape
 from lidhm.optics.focus import find_focus
 from lidhm.optics.tiles import Tile, in_parallel
+from lidhm.pipeline.methods import STEPS
 from lidhm.pipeline.region import region
 
 COARSEST_PIXEL_UM = 3.0  # a red cell is then under three pixels wide
@@ -56,7 +57,7 @@ def _measure(hologram: Hologram, progress: Progress) -> Measurement:
     phase = np.empty(shape, np.uint8)
 
     def solve(tile: Tile) -> tuple[Found, np.ndarray]:
-        field = retrieval.retrieve(fringes, tile, focus, settings)
+        field = STEPS[settings.method].retrieve(fringes, tile, focus, settings)
         phase[tile.core] = _as_picture(field.phase_rad[field.core])
         return find_cells(field, settings), retrieval.misfit_energies(field)
 
@@ -70,7 +71,8 @@ def _measure(hologram: Hologram, progress: Progress) -> Measurement:
     cells["cell"] = np.arange(1, len(cells) + 1)
     cells["z_um"] = focus.depth_at(cells["x_px"], cells["y_px"])
     beam = Beam.at(focus.depth_um, settings)
-    crowded = exclude_unusable(cells, shape, beam, settings)
+    exclude_edge(cells, shape, beam)
+    crowded = STEPS[settings.method].exclude(cells, shape, beam, settings)
 
     top, left = (span.start for span in window)
     cells["x_px"] += left

@@ -12,6 +12,7 @@ from lidhm.optics.focus import find_focus
 from lidhm.optics.refocus import Refocuser
 from lidhm.optics.results import Reconstruction
 from lidhm.optics.tiles import Tile, in_parallel
+from lidhm.pipeline.methods import STEPS
 from lidhm.pipeline.region import region
 
 
@@ -23,7 +24,7 @@ def reconstruct_field(hologram: Hologram, progress: Progress) -> Reconstruction:
     phase_rad, amplitude = np.empty_like(fringes), np.empty_like(fringes)
 
     def solve(tile: Tile) -> np.ndarray:
-        field = retrieval.retrieve(fringes, tile, focus, settings, with_remainder=True)
+        field = STEPS[settings.method].retrieve(fringes, tile, focus, settings, with_remainder=True)
         phase_rad[tile.core] = field.phase_rad[field.core]
         amplitude[tile.core] = np.abs(field.scattered[field.core] + 1)
         return retrieval.misfit_energies(field)

@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
+from lidhm.calibration.donor import Donor, describe_donor
+from lidhm.calibration.record import Calibration
 from lidhm.cells.measurement import Measurement
 from lidhm.cells.table import FIELD_SUMS, new_table
 from lidhm.core.clock import now
 from lidhm.core.errors import CalibrationError, FileError
 from lidhm.core.hologram import Source
 from lidhm.diagnosis import learning
-from lidhm.diagnosis.calibration import Calibration
-from lidhm.diagnosis.donor import Donor, describe_donor
 from lidhm.diagnosis.sample_checks import calibration_fits
 from lidhm.files.formats import file_sha256
 from lidhm.files.labels import read_labels

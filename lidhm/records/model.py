@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from lidhm.core.errors import LidhmError
-from lidhm.diagnosis.counting import Status
+from lidhm.diagnosis.result import Status
 
 FORMAT_VERSION = 1
 

@@ -1,6 +1,6 @@
 """A calibration's short report."""
 
-from lidhm.diagnosis.calibration import Calibration
+from lidhm.calibration.record import Calibration
 from lidhm.files.settings import to_plain
 from lidhm.report import page, terminal, wording
 

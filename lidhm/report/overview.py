@@ -9,8 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from lidhm.diagnosis.counting import Status
-from lidhm.diagnosis.result import Result
+from lidhm.diagnosis.result import Result, Status
 from lidhm.files.tables import csv_text
 from lidhm.report import page, pictures, wording
 

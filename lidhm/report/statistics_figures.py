@@ -5,8 +5,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from lidhm.cells.table import FEATURES
-from lidhm.diagnosis.paper import Limits
 from lidhm.diagnosis.result import Result
+from lidhm.paper.rules import Limits
 from lidhm.report import charts, pictures, views, wording
 from lidhm.report.image_figures import MARKERS
 

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from lidhm import __version__
+from lidhm.calibration.record import Calibration
 from lidhm.cells.table import EXCLUSIONS
-from lidhm.diagnosis.calibration import Calibration
-from lidhm.diagnosis.paper import PaperResult
 from lidhm.diagnosis.result import Result
 from lidhm.files import stored
 from lidhm.files.settings import to_plain
+from lidhm.paper.rules import PaperResult
 from lidhm.report import terminal, wording
 
 FORMAT_VERSION = 1

@@ -8,8 +8,8 @@ import numpy as np
 from msgspec.structs import asdict
 
 from lidhm.cells.table import FEATURES
-from lidhm.diagnosis.paper import Counts, PaperResult
 from lidhm.files.tables import csv_text
+from lidhm.paper.rules import Counts, PaperResult
 
 Columns = Mapping[str, Sequence[Any] | np.ndarray]
 

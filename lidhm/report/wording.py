@@ -5,8 +5,8 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Decimal
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from lidhm.calibration.record import Calibration
     from lidhm.core.settings import Settings
-    from lidhm.diagnosis.calibration import Calibration
 
 PARASITEMIA = "Late-stage parasitemia"
 
@@ -79,6 +79,17 @@ def interval(ci95_pct: tuple[float, float]) -> str:
 def parasitemia(value_pct: float, ci95_pct: tuple[float, float]) -> str:
     """The number is never shown without its interval."""
     return f"{percent(value_pct)} (95% interval {interval(ci95_pct)})"
+
+
+def headline_figure(
+    status: str, parasitemia_pct: float | None, ci95_pct: tuple[float, float] | None
+) -> str | None:
+    """The figure that leads everywhere. Where nothing was detected, only its upper bound means anything."""
+    if parasitemia_pct is None or ci95_pct is None:
+        return None
+    return (
+        f"< {percent(ci95_pct[1], ROUND_CEILING)}" if status == "not_detected" else percent(parasitemia_pct)
+    )
 
 
 def count(number: int, noun: str) -> str:

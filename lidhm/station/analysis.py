@@ -10,17 +10,17 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from lidhm.calibration import store as calibrations
+from lidhm.calibration.record import Calibration
 from lidhm.cells.measurement import Measurement
 from lidhm.core.errors import CalibrationError, CancelledError, LidhmError
 from lidhm.core.hologram import Hologram
 from lidhm.core.progress import Progress
-from lidhm.diagnosis.calibration import Calibration
+from lidhm.diagnosis.decide import Verdicts
 from lidhm.diagnosis.result import Result
-from lidhm.diagnosis.verdict import Verdicts
 from lidhm.files import stored
 from lidhm.files.images import read_holograms
 from lidhm.instrument import device
-from lidhm.pipeline import calibrations
 from lidhm.pipeline.judge import build_calibration, judge
 from lidhm.pipeline.measure import measure
 from lidhm.records.model import Cell, ConflictError, Frame, Outcome, Record, View

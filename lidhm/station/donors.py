@@ -1,8 +1,8 @@
 """Which calibration a sample gets. One from simulated blood never judges a real frame."""
 
+from lidhm.calibration import store as calibrations
+from lidhm.calibration.record import Calibration
 from lidhm.core.errors import CalibrationError
-from lidhm.diagnosis.calibration import Calibration
-from lidhm.pipeline import calibrations
 from lidhm.records.index import Index
 
 _SIMULATOR_CHOICE = "simulated calibration"

@@ -5,8 +5,8 @@ import sys
 import numpy as np
 from msgspec.structs import replace
 
-from lidhm.diagnosis.calibration import Calibration
-from lidhm.diagnosis.model import CellModel, Cloud, Kind, Role, fit_direction, vectors, younger
+from lidhm.calibration.record import Calibration
+from lidhm.counting.model import CellModel, Cloud, Kind, Role, fit_direction, vectors, younger
 from lidhm.files import output, stored
 from lidhm.pipeline.judge import build_calibration
 from lidhm.simulation import Scene, simulate

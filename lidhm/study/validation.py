@@ -9,10 +9,10 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 from msgspec import Struct
 
+from lidhm.calibration.record import Calibration
 from lidhm.core.progress import Progress
 from lidhm.core.settings import Method
-from lidhm.diagnosis.calibration import Calibration
-from lidhm.diagnosis.counting import Status
+from lidhm.diagnosis.result import Status
 from lidhm.optics.tiles import set_threads
 from lidhm.pipeline.judge import calibration_of, judge
 from lidhm.study.observe import Observed, observe

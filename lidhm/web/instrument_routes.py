@@ -8,13 +8,13 @@ from msgspec import Meta, Struct
 from werkzeug.exceptions import BadRequest
 
 from lidhm import __version__
+from lidhm.calibration import store as calibrations
+from lidhm.calibration.donor import LEAST_DONOR_CELLS
+from lidhm.calibration.record import Calibration
 from lidhm.core.errors import FileError
-from lidhm.diagnosis.calibration import Calibration
-from lidhm.diagnosis.donor import LEAST_DONOR_CELLS
 from lidhm.instrument import device
 from lidhm.instrument.microscope import SimulatedMicroscope
 from lidhm.instrument.simulated import SLIDES
-from lidhm.pipeline import calibrations
 from lidhm.records.model import ConflictError, MissingError
 from lidhm.report import pictures, wording
 from lidhm.report.page import data_url

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from lidhm.diagnosis.counting import Rate, estimate, excess_p_value
-from lidhm.diagnosis.evidence import sensitivity
+from lidhm.counting.evidence import sensitivity
+from lidhm.counting.rates import Rate, estimate, excess_p_value
 
 rates = st.integers(1, 50_000).flatmap(lambda n: st.builds(Rate, st.integers(0, n), st.just(n)))
 

@@ -9,13 +9,13 @@ from types import SimpleNamespace
 import pytest
 from click.testing import CliRunner
 
+from lidhm.calibration import store as calibrations
 from lidhm.cli import main
 from lidhm.core.home import cache_folder, config_folder
 from lidhm.instrument import doctor
 from lidhm.instrument.microscope import open_microscope
 from lidhm.instrument.pi_panel import BUTTON_PIN
 from lidhm.instrument.settings import InstrumentSettings
-from lidhm.pipeline import calibrations
 
 REPOSITORY = Path(__file__).parents[2]
 

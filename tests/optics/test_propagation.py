@@ -13,6 +13,7 @@ from lidhm.optics import fft, phase, tiles
 from lidhm.optics.beam import Beam, quadrant, unfold
 from lidhm.optics.grid import whole_spectrum
 from lidhm.optics.refocus import Refocuser
+from lidhm.paper.measuring import pcof_support
 
 LASER = Settings(bandwidth_nm=0, source_mm=math.inf, pixel_um=1.0, bayer="none")
 SIDE = 256
@@ -117,5 +118,5 @@ def test_thick_objects_are_unwrapped_and_thin_ones_left_alone():
 
 def test_the_pcof_support_keeps_a_flat_topped_cell_and_drops_ripples():
     cell = radius_um() < 10
-    support = phase.pcof_support((1.5 * cell + 0.1 * np.sin(radius_um())).astype(np.float32), 5, 5.0)
+    support = pcof_support((1.5 * cell + 0.1 * np.sin(radius_um())).astype(np.float32), 5, 5.0)
     assert support[cell].all() and not support[radius_um() > 14].any()

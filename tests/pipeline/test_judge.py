@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 import lidhm
-from lidhm.pipeline import calibrations
+from lidhm.calibration import store as calibrations
 from lidhm.pipeline.judge import build_calibration, judge
 
 

@@ -8,9 +8,9 @@ from click.testing import CliRunner
 from scipy.spatial import cKDTree
 
 import lidhm
+from lidhm.calibration import store as calibrations
 from lidhm.cli import main
 from lidhm.core.errors import CalibrationError, FileError
-from lidhm.pipeline import calibrations
 from lidhm.pipeline.judge import judge
 
 

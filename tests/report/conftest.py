@@ -6,15 +6,15 @@ import cv2
 import numpy as np
 import pytest
 
+from lidhm.calibration.record import Calibration
 from lidhm.cells.measurement import PICTURE_RANGE_RAD, Measurement, Picture
 from lidhm.cells.table import FEATURES, new_table
 from lidhm.core.hologram import Source
 from lidhm.core.quality import Check
 from lidhm.core.settings import Settings
-from lidhm.diagnosis import paper
-from lidhm.diagnosis.calibration import Calibration
 from lidhm.diagnosis.result import BloodIndices, Result
 from lidhm.optics.results import Focus
+from lidhm.paper import rules as paper
 
 PIXEL_UM = 1.5
 DEPTHS_UM = np.arange(300.0, 3001, 100)

@@ -3,13 +3,13 @@ import pytest
 from click.testing import CliRunner
 from msgspec.structs import replace
 
+from lidhm.calibration import store as calibrations
+from lidhm.calibration.store import built_in
 from lidhm.cli import main
 from lidhm.core.errors import CalibrationError, CancelledError
 from lidhm.core.hologram import Source
 from lidhm.core.progress import silent
 from lidhm.instrument import device
-from lidhm.pipeline import calibrations
-from lidhm.pipeline.judge import built_in
 from lidhm.station import donors, intake, kept
 from lidhm.station.analysis import MAX_ATTEMPTS, FailedError
 from lidhm.station.intake import Order

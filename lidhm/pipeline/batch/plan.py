@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from lidhm.calibration.record import Calibration
 from lidhm.core.errors import FileError
-from lidhm.diagnosis.calibration import Calibration
 from lidhm.files.formats import count_frames
 from lidhm.files.output import numbered
 from lidhm.report import overview

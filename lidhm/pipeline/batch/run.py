@@ -13,13 +13,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lidhm import __version__
+from lidhm.calibration import store as calibrations
+from lidhm.calibration.record import Calibration
 from lidhm.core.errors import FileError, LidhmError
 from lidhm.core.progress import Progress, silent
-from lidhm.diagnosis.calibration import Calibration
 from lidhm.files import output, settings, stored
 from lidhm.files.formats import count_frames, file_sha256
 from lidhm.files.images import image_files
-from lidhm.pipeline import calibrations
 from lidhm.pipeline.batch import plan, sheet
 from lidhm.pipeline.batch.cluster import Cluster, ClusterError
 from lidhm.pipeline.batch.processes import Processes

@@ -8,10 +8,10 @@ from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
+from lidhm.calibration import store as calibrations
+from lidhm.calibration.record import Calibration
 from lidhm.core.errors import FileError
-from lidhm.diagnosis.calibration import Calibration
 from lidhm.files.tables import Row, read_table
-from lidhm.pipeline import calibrations
 from lidhm.pipeline.batch.plan import Input, Sample, separate_samples
 
 Value = TypeVar("Value")

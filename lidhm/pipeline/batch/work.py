@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from lidhm.calibration.record import Calibration
 from lidhm.cells.measurement import Measurement
 from lidhm.core.hologram import Hologram
-from lidhm.diagnosis.calibration import Calibration
 from lidhm.files.images import read_holograms
 from lidhm.pipeline.batch.plan import Input
 from lidhm.pipeline.judge import judge

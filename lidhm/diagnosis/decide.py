@@ -5,15 +5,16 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from lidhm.calibration.donor import Donor
+from lidhm.calibration.record import Calibration
 from lidhm.cells.measurement import Measurement
-from lidhm.diagnosis import paper, sample_checks
-from lidhm.diagnosis.calibration import Calibration
-from lidhm.diagnosis.classify import sort_cells
-from lidhm.diagnosis.counting import Rate, estimate
-from lidhm.diagnosis.donor import Donor
-from lidhm.diagnosis.evidence import sensitivity, weigh
-from lidhm.diagnosis.pooling import pool
+from lidhm.cells.pooling import pool
+from lidhm.counting.classify import sort_cells
+from lidhm.counting.evidence import sensitivity, weigh
+from lidhm.counting.rates import Rate, estimate
+from lidhm.diagnosis import sample_checks
 from lidhm.diagnosis.result import BloodIndices, Result
+from lidhm.paper import rules as paper
 
 Verdicts = Mapping[tuple[int, int], bool]
 """An operator's word on single cells, by field and cell number: True for infected."""
@@ -123,5 +124,5 @@ def _with_verdicts(cells: np.ndarray, reviewed: Verdicts) -> np.ndarray:
     cells = cells.copy()
     for (field, cell), infected in reviewed.items():
         row = (cells["field"] == field) & (cells["cell"] == cell) & (cells["label"] != "excluded")
-        cells["label"][row] = "infected" if infected else "uninfected"
+        cells["verdict"][row] = cells["label"][row] = "infected" if infected else "uninfected"
     return cells

@@ -7,8 +7,8 @@ import numpy as np
 
 from lidhm.cells.exclusion import exclude
 from lidhm.cells.measurement import Measurement
+from lidhm.cells.repeats import same_field
 from lidhm.core.quality import Check
-from lidhm.diagnosis.repeats import same_field
 
 
 @dataclass(frozen=True)

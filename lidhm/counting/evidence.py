@@ -11,8 +11,8 @@ from statistics import NormalDist
 import numpy as np
 from msgspec import Struct
 
-from lidhm.diagnosis.classify import Sorting
-from lidhm.diagnosis.counting import SIGNIFICANCE, Rate, excess_p_value
+from lidhm.counting.classify import Sorting
+from lidhm.counting.rates import SIGNIFICANCE, Rate, excess_p_value
 
 CLEAR_SCORE = 1.2
 """Detection counts only cells this far past the threshold. Nearly every schizont is, and the few healthy

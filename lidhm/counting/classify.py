@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from lidhm.cells.exclusion import exclude
-from lidhm.diagnosis.model import CellModel, Cloud, vectors
-from lidhm.diagnosis.population import fit_population
+from lidhm.counting.model import CellModel, Cloud, vectors
+from lidhm.counting.population import fit_population
 
 THRESHOLD_SD = 3.2
 """Healthy standard deviations. The donor's cells give only a mean and a spread, which no one cell moves, so

@@ -9,7 +9,7 @@ import pytest
 from lidhm.cells.table import FEATURES, new_table
 from lidhm.core.errors import CalibrationError
 from lidhm.core.settings import Settings
-from lidhm.diagnosis import paper
+from lidhm.paper import rules as paper
 
 
 def cells_with(count, **columns):

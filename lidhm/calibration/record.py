@@ -2,11 +2,11 @@
 
 from msgspec import Struct
 
+from lidhm.calibration.donor import Donor
 from lidhm.core.hologram import Source
 from lidhm.core.quality import Check
 from lidhm.core.settings import Settings
-from lidhm.diagnosis.donor import Donor
-from lidhm.diagnosis.paper import PaperReference
+from lidhm.paper.rules import PaperReference
 
 FORMAT_VERSION = 1
 
@@ -34,3 +34,12 @@ class Calibration(Struct, frozen=True, kw_only=True):
     @property
     def simulated(self) -> bool:
         return any(source.simulated for source in self.sources)
+
+    @property
+    def outdated(self) -> bool:
+        """Whether it was made for an earlier model of a cell, and now serves only the paper's method."""
+        return self.format_version < FORMAT_VERSION
+
+    def may_judge(self, *, simulated: bool) -> bool:
+        """A donor that is simulated never judges a real frame."""
+        return simulated or not self.simulated

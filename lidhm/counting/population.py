@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lidhm.diagnosis.model import CellModel, Cloud
+from lidhm.counting.model import CellModel, Cloud
 
 _MOST_CELLS = 3000  # used to compare starts; the best is then polished on all
 _STEPS, _POLISH_STEPS = 30, 6

@@ -5,11 +5,11 @@ from msgspec import Struct
 
 from lidhm.cells.table import FIELD_SUMS, new_table
 from lidhm.core.quality import Check
-from lidhm.diagnosis import evidence
-from lidhm.diagnosis.classify import Sorting, sort_cells
-from lidhm.diagnosis.counting import SIGNIFICANCE
-from lidhm.diagnosis.evidence import Baseline
-from lidhm.diagnosis.model import CellModel, Cloud, vectors
+from lidhm.counting import evidence
+from lidhm.counting.classify import Sorting, sort_cells
+from lidhm.counting.evidence import Baseline
+from lidhm.counting.model import CellModel, Cloud, vectors
+from lidhm.counting.rates import SIGNIFICANCE
 
 LEAST_DONOR_CELLS = 1000
 _MCH_RANGE_PG = (23, 40)

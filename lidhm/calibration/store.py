@@ -1,22 +1,28 @@
 """The stored calibrations, one JSON file each, and which of them is active."""
 
+import functools
 import re
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from lidhm.calibration.record import FORMAT_VERSION, Calibration
 from lidhm.core.errors import CalibrationError, FileError
 from lidhm.core.home import data_folder
-from lidhm.diagnosis.calibration import FORMAT_VERSION, Calibration
 from lidhm.files import stored as versioned
 from lidhm.files.access import read_text
 from lidhm.files.output import locked, numbered, write_atomic
-from lidhm.report.calibration import as_html
 
 
 def folder() -> Path:
     """Where the calibrations are kept."""
     return data_folder() / "calibrations"
+
+
+@functools.cache
+def built_in() -> Calibration:
+    """A simulated donor on the source paper's rig."""
+    return _read(Path(__file__).with_name("reference.json"))
 
 
 def load(name_or_path: str | Path) -> Calibration:
@@ -43,20 +49,18 @@ def chosen(choice: Calibration | str | Path | None) -> Calibration | None:
 
 
 def keep(calibration: Calibration, path: str | Path | None) -> Calibration:
-    """Save it to `path`, or else store it and make it active. A refused donor displaces no accepted one."""
+    """Save it to `path`, or else store it. It becomes active if it may judge all that the active one may."""
     if path is not None:
         save(calibration, path)
     else:
         calibration = store(calibration)
-        if not calibration.refusals or (current := active()) is None or current.refusals:
+        if not calibration.refusals and not (calibration.simulated and _active_is_real()):
             activate(calibration.name)
-    if not (page := report_path(calibration, path)).exists():
-        write_atomic(page, as_html(calibration).encode())
     return calibration
 
 
 def report_path(calibration: Calibration, path: str | Path | None) -> Path:
-    """Where `keep` leaves the calibration's report: beside its file."""
+    """Where the calibration's report belongs: beside its file."""
     return Path(f"{path or folder() / f'{calibration.name}.json'}.html")
 
 
@@ -102,6 +106,10 @@ def check_free(path: str | Path) -> None:
     """Refuse a path that `save` would refuse."""
     if Path(path).exists():
         raise FileError(f"{path} already exists, and a calibration never replaces a file. Give a new name.")
+
+
+def _active_is_real() -> bool:
+    return any(each.name == active_name() and not each.simulated for each in stored())
 
 
 def _read(path: Path) -> Calibration:

@@ -1,0 +1,1 @@
+"""The count model: from measured cells to the share of each kind."""
