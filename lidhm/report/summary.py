@@ -1,16 +1,17 @@
-"""A result as `result.json` holds it, and as the terminal shows it."""
+"""A result in brief, for `result.json`, the API, the screen, the report, the terminal and the CSVs."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from msgspec import Struct
 
 from lidhm import __version__
 from lidhm.calibration.record import Calibration
 from lidhm.cells.table import EXCLUSIONS
-from lidhm.diagnosis.result import Result
+from lidhm.diagnosis.result import BloodIndices, Result, Status
 from lidhm.files import stored
 from lidhm.files.settings import to_plain
-from lidhm.paper.rules import PaperResult
+from lidhm.paper.rules import Counts, PaperResult
 from lidhm.report import terminal, wording
 
 FORMAT_VERSION = 1
@@ -19,24 +20,156 @@ FORMAT_VERSION = 1
 VERSIONS = {"format_version": FORMAT_VERSION, "lidhm_version": __version__}
 
 
+class PaperCounts(Struct, frozen=True):
+    """What the source paper's rule makes of the sample, and of the healthy donor."""
+
+    sample: Counts
+    donor: Counts
+
+
+class Summary(Struct, frozen=True, kw_only=True):
+    """The answer for one sample, without its cells. Numbers are exact; only the words round them."""
+
+    status: Status
+    reasons: tuple[str, ...] = ()
+    parasitemia_pct: float | None = None
+    ci95_pct: tuple[float, float] | None = None
+    parasites_per_ul: float | None = None
+    cells_counted: int = 0
+    cells_flagged: int = 0
+    cells_confirmed: int = 0
+    cells_rejected: int = 0
+    fields: int = 1
+    fields_counted: int = 1  # a field that fails a check, or repeats another, gives no cells
+    blood: BloodIndices | None = None
+    focus_um: float | None = None
+    simulated: bool = False
+    notes: tuple[str, ...] = ()
+    assumptions: tuple[str, ...] = ()  # those of the notes that say what the input did not state
+    calibration: str | None = None
+    paper: PaperCounts | None = None
+
+    @classmethod
+    def of(cls, result: Result) -> Self:
+        assumed = dict.fromkeys(line for field in result.fields for line in field.source.assumptions)
+        simulated = [wording.SIMULATED_INPUT] if result.simulated else []
+        return cls(
+            status=result.status,
+            reasons=result.reasons,
+            parasitemia_pct=stored.plain(result.parasitemia_pct),
+            ci95_pct=result.ci95_pct and (float(result.ci95_pct[0]), float(result.ci95_pct[1])),
+            parasites_per_ul=stored.plain(result.parasites_per_ul),
+            cells_counted=result.cells_counted,
+            cells_flagged=result.cells_flagged,
+            cells_confirmed=result.cells_confirmed,
+            cells_rejected=result.cells_rejected,
+            fields=len(result.fields),
+            fields_counted=sum(counts["cells_counted"] > 0 for counts in field_counts(result)),
+            blood=result.blood,
+            focus_um=stored.plain(result.focus_um),
+            simulated=result.simulated,
+            notes=tuple(dict.fromkeys([*simulated, *result.notes, *assumed])),
+            assumptions=tuple(assumed),
+            calibration=result.calibration.name if result.calibration else None,
+            paper=PaperCounts(result.paper.sample, result.paper.donor) if result.paper else None,
+        )
+
+    @property
+    def headline(self) -> str:
+        return wording.PAPER_HEADLINE if self.paper else wording.HEADLINES[self.status]
+
+    @property
+    def meaning(self) -> str:
+        return wording.PAPER_MEANING if self.paper else wording.MEANINGS[self.status]
+
+    @property
+    def figure(self) -> str | None:
+        """The parasitemia, or its upper bound where nothing was detected."""
+        return wording.headline_figure(self.status, self.parasitemia_pct, self.ci95_pct)
+
+    def words(self) -> dict[str, str]:
+        """Each figure that the result has, as a person reads it."""
+        words = {"headline": self.headline, "meaning": self.meaning}
+        if self.figure and self.ci95_pct:
+            words |= {"parasitemia": self.figure, "interval": wording.interval(self.ci95_pct)}
+        # Without a detection, a count per µL would read as parasites found, or as none present.
+        if self.status == "detected" and self.parasites_per_ul is not None:
+            words["parasites_per_ul"] = f"{float(f'{self.parasites_per_ul:.2g}'):,.0f}"
+        return words
+
+    def key_figures(self) -> list[tuple[str, str, str]]:
+        """Name, value and detail of each number that a report leads with."""
+        figures, counted, words = [], "", self.words()
+        if self.figure:
+            figures.append((wording.PARASITEMIA, self.figure, f"95% interval {words['interval']}"))
+            counted = f"{self.cells_flagged:,} flagged"
+        if "parasites_per_ul" in words:
+            figures.append(("Parasites per µL", words["parasites_per_ul"], "late stages only"))
+        if paper := self.paper:
+            for name, key in ("classified", "infected_of_classified_pct"), ("all", "infected_of_all_pct"):
+                sample, donor = (wording.percent(getattr(each, key)) for each in (paper.sample, paper.donor))
+                figures.append((f"Flagged, of {name} cells", sample, f"healthy donor: {donor}"))
+            counted = f"{paper.sample.unclassified:,} unclassified"
+        if self.status != "invalid":
+            figures.append(("Cells counted", f"{self.cells_counted:,}", counted))
+        if self.cells_confirmed or self.cells_rejected:
+            rejected = f"{self.cells_rejected:,} rejected"
+            figures.append(("Confirmed by a person", f"{self.cells_confirmed:,}", rejected))
+        return figures
+
+    def measurements(self) -> list[tuple[str, str]]:
+        """What was measured beside the count."""
+        rows = []
+        if blood := self.blood:
+            spread = f"spread {blood.mch_spread_pct:.0f}%"
+            rows.append(("Mean cell haemoglobin", f"{blood.mch_pg:.1f} pg, {spread}"))
+        if self.focus_um is not None:
+            rows.append(("Focus", f"{self.focus_um:,.1f} µm"))
+        return rows
+
+    def columns(self) -> dict[str, Any]:
+        """One row of a table. What was not counted is None, so that no spreadsheet takes it for 0."""
+        (low_pct, high_pct), paper = self.ci95_pct or (None, None), self.paper
+        return {
+            "status": self.status,
+            "parasitemia_pct": self.parasitemia_pct,
+            "ci95_low_pct": low_pct,
+            "ci95_high_pct": high_pct,
+            "cells_counted": None if self.status == "invalid" else self.cells_counted,
+            "cells_flagged": self.cells_flagged if self.ci95_pct or paper else None,
+            "cells_confirmed": self.cells_confirmed,
+            "cells_rejected": self.cells_rejected,
+            "fields": self.fields,
+            "fields_counted": self.fields_counted,
+            "focus_um": self.focus_um,
+            "mch_pg": self.blood.mch_pg if self.blood else None,
+            "parasites_per_ul": self.parasites_per_ul,
+            "paper_infected_of_classified_pct": paper.sample.infected_of_classified_pct if paper else None,
+            "paper_infected_of_all_pct": paper.sample.infected_of_all_pct if paper else None,
+            "paper_donor_infected_of_all_pct": paper.donor.infected_of_all_pct if paper else None,
+            "calibration": self.calibration or "",
+            "simulated": self.simulated,
+            "reasons": " ".join(self.reasons),
+            "notes": " ".join(self.remarks),
+        }
+
+    @property
+    def remarks(self) -> list[str]:
+        """The notes that are about this analysis, and not about how its input was made or read."""
+        return [note for note in self.notes if note not in (wording.SIMULATED_INPUT, *self.assumptions)]
+
+
+COLUMNS = tuple(Summary(status="invalid").columns())
+
+
 def as_dict(result: Result) -> dict[str, Any]:
-    """Plain values only: the answer, then all that is needed to repeat the run."""
+    """`result.json`, in plain values: the summary, then all that is needed to repeat the run."""
     settings = to_plain(result.fields[0].settings)
     return stored.plain(
         {
             **VERSIONS,
-            "status": result.status,
-            "reasons": result.reasons,
-            "parasitemia_pct": result.parasitemia_pct,
-            "ci95_pct": result.ci95_pct,
-            "parasites_per_ul": result.parasites_per_ul,
-            "cells_counted": result.cells_counted,
-            "cells_flagged": result.cells_flagged,
+            **stored.plain(Summary.of(result)),
             "excluded": exclusions(result.cells),
-            "blood": result.blood,
-            "focus_um": result.focus_um,
-            "simulated": result.simulated,
-            "notes": notes(result),
             "cautions": wording.CAUTIONS,
             "calibration": result.calibration and _calibration(result.calibration),
             "checks": [
@@ -65,13 +198,14 @@ def as_dict(result: Result) -> dict[str, Any]:
 
 
 def as_text(result: Result) -> str:
-    """A few lines, with no line break at the end."""
-    headline, meaning = verdict(result)
-    rows = [(name, f"{value} ({detail})" if detail else value) for name, value, detail in key_figures(result)]
-    rows += measurements(result)
-    rows.append(("Calibration", wording.calibration_used(result.calibration)))
-    remarks = (*result.reasons, *notes(result))
-    return terminal.block(f"{subject(result)}: {headline}", meaning, rows, remarks, wording.CAUTIONS)
+    """A few lines for the terminal, with no line break at the end."""
+    summary = Summary.of(result)
+    rows = [
+        (name, f"{value} ({detail})" if detail else value) for name, value, detail in summary.key_figures()
+    ]
+    rows += [*summary.measurements(), ("Calibration", wording.calibration_used(result.calibration))]
+    headline, remarks = f"{subject(result)}: {summary.headline}", (*summary.reasons, *summary.notes)
+    return terminal.block(headline, summary.meaning, rows, remarks, wording.CAUTIONS)
 
 
 def subject(result: Result) -> str:
@@ -81,50 +215,15 @@ def subject(result: Result) -> str:
 
 
 def verdict(result: Result) -> tuple[str, str]:
-    """The status in plain words, and what it means."""
-    if result.paper and result.status == "withheld":
-        return wording.PAPER_HEADLINE, wording.PAPER_MEANING
-    return wording.HEADLINES[result.status], wording.MEANINGS[result.status]
+    return Summary.of(result).headline, Summary.of(result).meaning
 
 
 def key_figures(result: Result) -> list[tuple[str, str, str]]:
-    """Name, value and detail of each number that a report leads with."""
-    figures, counted = [], ""
-    if result.parasitemia_pct is not None and result.ci95_pct:
-        value, interval = wording.percent(result.parasitemia_pct), wording.interval(result.ci95_pct)
-        figures.append((wording.PARASITEMIA, value, f"95% interval {interval}"))
-        counted = f"{result.cells_flagged:,} flagged"
-    # Without a detection, a count per µL would read as parasites found, or as none present.
-    if result.status == "detected" and result.parasites_per_ul is not None:
-        rounded = float(f"{result.parasites_per_ul:.2g}")
-        figures.append(("Parasites per µL", f"{rounded:,.0f}", "late stages only"))
-    if result.paper:
-        for name, key in ("classified", "infected_of_classified_pct"), ("all", "infected_of_all_pct"):
-            sample, donor = (
-                wording.percent(getattr(counts, key)) for counts in (result.paper.sample, result.paper.donor)
-            )
-            figures.append((f"Flagged, of {name} cells", sample, f"healthy donor: {donor}"))
-        counted = f"{result.paper.sample.unclassified:,} unclassified"
-    if result.status != "invalid":
-        figures.append(("Cells counted", f"{result.cells_counted:,}", counted))
-    return figures
+    return Summary.of(result).key_figures()
 
 
 def measurements(result: Result) -> list[tuple[str, str]]:
-    """What was measured beside the count."""
-    rows = []
-    if blood := result.blood:
-        rows.append(("Mean cell haemoglobin", f"{blood.mch_pg:.1f} pg, spread {blood.mch_spread_pct:.0f}%"))
-    if result.focus_um is not None:
-        rows.append(("Focus", f"{result.focus_um:,.1f} µm"))
-    return rows
-
-
-def notes(result: Result) -> list[str]:
-    """What is simulated, what the analysis noted, and what was assumed about the input."""
-    lines = [wording.SIMULATED_INPUT] if result.simulated else []
-    assumed = (sentence for field in result.fields for sentence in field.source.assumptions)
-    return list(dict.fromkeys([*lines, *result.notes, *assumed]))
+    return Summary.of(result).measurements()
 
 
 def exclusions(cells: np.ndarray) -> dict[str, int]:
