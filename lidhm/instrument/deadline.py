@@ -2,8 +2,9 @@
 
 import logging
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from threading import Thread
+from time import monotonic
 from typing import TypeVar
 
 from lidhm.instrument.parts import NO_FRAME, InstrumentError
@@ -11,9 +12,20 @@ from lidhm.instrument.parts import NO_FRAME, InstrumentError
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
+_TICK_S = 0.1
 
-def within(seconds: float, call: Callable[[], T], if_late: Callable[[T], object] | None = None) -> T:
-    """What `call` returns, or an `InstrumentError`. `if_late` disposes of a result that comes too late."""
+
+def within(
+    seconds: float,
+    call: Callable[[], T],
+    *,
+    if_late: Callable[[T], object] | None = None,
+    meanwhile: Callable[[float], object] | None = None,
+) -> T:
+    """What `call` returns, or an `InstrumentError`. `if_late` disposes of a result that comes too late.
+
+    `meanwhile` is told the seconds waited so far, and can raise to stop waiting.
+    """
     future: Future[T] = Future()
 
     def run() -> None:
@@ -24,8 +36,12 @@ def within(seconds: float, call: Callable[[], T], if_late: Callable[[T], object]
 
     # Not an executor: Python joins its threads at exit, and this one may never end.
     Thread(target=run, name="camera", daemon=True).start()
+    start_s = monotonic()
+    while not wait([future], min(_TICK_S, seconds)).done and monotonic() - start_s < seconds:
+        if meanwhile:
+            meanwhile(monotonic() - start_s)
     try:
-        return future.result(seconds)
+        return future.result(0)
     except InstrumentError:
         raise
     except TimeoutError as error:

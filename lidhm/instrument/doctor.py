@@ -60,7 +60,9 @@ def examine(*, simulate: bool, ask_for_press: Callable[[], None] | None = None) 
         if camera.state != "ok":
             return
         yield _tried("Capture", lambda name: _capture(name, microscope))
-        if ask_for_press:
+        if microscope.notices:
+            yield Finding("Button", "fix", microscope.notices[0], f"Free GPIO {BUTTON_PIN} of other uses.")
+        elif ask_for_press:
             pressed.clear()
             ask_for_press()
             works = pressed.wait(BUTTON_WAIT_S)
@@ -181,6 +183,6 @@ def _capture(name: str, microscope: Microscope) -> Finding:
     facts = capture.sidecar["capture"]
     found = (
         f"{facts['exposure_us'] / 1000:.1f} ms exposure, {facts['stray_light_pct']:.1f}% stray light, "
-        f"{facts['hot_pixels']} hot pixels"
+        f"{facts['hot_pixels']} hot and {facts['dead_pixels']} dead pixels"
     )
     return Finding(name, "ok", found)

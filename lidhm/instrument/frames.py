@@ -1,4 +1,4 @@
-"""Arithmetic on raw frames: brightness, movement, averaging and hot pixels."""
+"""Arithmetic on raw frames: brightness, movement, averaging and defective pixels."""
 
 from collections.abc import Sequence
 
@@ -13,6 +13,8 @@ WHITE_LEVEL = FULL_SCALE * SCALE
 
 _PATCH_PX = 256
 _HOT_COUNTS = 48  # over ten times the read noise
+_DEAD_SHARE = 0.04  # of its neighbours' light; the darkest fringes of a crowded sample keep more
+_LIT_COUNTS = 60  # in less light, noise alone could make a pixel look dead
 _MOVED_SHARE = 0.05  # of the fringes' variance; about half a pixel of drift
 _CHANCE_CORRELATION = 0.15  # five standard errors for one patch of pure noise
 
@@ -55,6 +57,10 @@ def fringes(pixels: np.ndarray, bayer: str, black_level: float) -> np.ndarray:
     return np.array([patches(plane) for plane in greens(pixels, bayer)])
 
 
+def fringes_of(frame: Frame) -> np.ndarray:
+    return fringes(frame.pixels, frame.bayer, frame.black_level)
+
+
 def shared(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """For each patch, the covariance of two sets of `fringes`, free of noise and pixel defects."""
     return (first * second[::-1]).mean(axis=(0, 2))
@@ -67,8 +73,8 @@ def moved(first: np.ndarray, later: np.ndarray) -> bool:
     return bool((shared(change, change) > allowed).any())
 
 
-def combine(lit: Sequence[Frame], dark: Sequence[Frame]) -> tuple[np.ndarray, int]:
-    """The mean lit frame less the mean dark one, on a flat black level, and how many hot pixels it had."""
+def combine(lit: Sequence[Frame], dark: Sequence[Frame]) -> tuple[np.ndarray, int, int]:
+    """The mean lit frame less the mean dark one on a flat black level, and its hot and dead counts."""
     glow = _mean(dark)
     rows, columns = np.nonzero(glow > np.percentile(glow[::7, ::7], 90) + _HOT_COUNTS)
     light = _mean(lit)
@@ -79,7 +85,7 @@ def combine(lit: Sequence[Frame], dark: Sequence[Frame]) -> tuple[np.ndarray, in
         light[frame.pixels >= FULL_SCALE] = WHITE_LEVEL
     pixels = np.rint(light.clip(0, WHITE_LEVEL, out=light), out=light).astype(np.uint16)
     _mend(pixels, rows, columns)
-    return pixels, len(rows)
+    return pixels, len(rows), _mend_dead(pixels, lit[0].black_level * SCALE)
 
 
 def _mean(frames: Sequence[Frame]) -> np.ndarray:
@@ -88,6 +94,19 @@ def _mean(frames: Sequence[Frame]) -> np.ndarray:
         total += frame.pixels
     total /= len(frames)
     return total
+
+
+def _mend_dead(pixels: np.ndarray, black_level: float) -> int:
+    """Give each pixel that barely answers to light the median of its own colour around it."""
+    count = 0
+    for plane in (pixels[row::2, column::2] for row in (0, 1) for column in (0, 1)):
+        # Mirrored: a repeated edge would make a dead corner its own neighbour.
+        around = cv2.medianBlur(np.pad(plane, 1, "reflect"), 3)[1:-1, 1:-1]
+        light = around - np.float32(black_level)
+        dead = (light > _LIT_COUNTS * SCALE) & (plane < black_level + _DEAD_SHARE * light)
+        plane[dead] = around[dead]
+        count += int(dead.sum())
+    return count
 
 
 def _mend(pixels: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> None:

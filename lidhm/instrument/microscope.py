@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from lidhm.core.errors import FileError, SettingError
 from lidhm.core.home import data_folder
 from lidhm.core.progress import Progress, silent
+from lidhm.files.settings import resolve, to_plain
 from lidhm.instrument import blank, device, frames, preview
 from lidhm.instrument.deadline import within
 from lidhm.instrument.parts import BUSY, Camera, InstrumentError, Panel
@@ -22,7 +24,7 @@ from lidhm.instrument.simulated import Bench
 
 __all__ = ["Capture", "InstrumentError", "Microscope", "Preview", "SimulatedMicroscope", "open_microscope"]
 
-MOVED = "The cells were moving, so fewer frames were averaged. Let the sample settle for longer."
+_OPTICS = ("wavelength_nm", "bandwidth_nm", "pixel_um", "source_mm", "medium_index")
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,11 @@ class Microscope:
         self._busy_s: tuple[float, float] | None = None  # when the camera was first and last found busy
         self._blank_path = data_folder() / self._blank_name
 
+    @property
+    def notices(self) -> list[str]:
+        """Faults that do not stop a capture. Any thread may ask."""
+        return [problem] if (problem := self._panel.button_problem) else []
+
     def capture(self, progress: Progress = silent) -> Capture:
         """One field of the sample."""
         pixels, sidecar = self._expose(progress)
@@ -74,8 +81,8 @@ class Microscope:
         if self._busy_s and monotonic() - self._busy_s[1] < (self._busy_s[1] - self._busy_s[0]) / 10:
             raise InstrumentError(BUSY)
         with self._working() as sequencer:
-            frame, settled = sequencer.glance()
-        return preview.of(frame, settled=settled)
+            glance = sequencer.glance()
+        return preview.of(glance)
 
     def describe(self) -> dict[str, str]:
         """Labelled facts for a person to read. A fault is one of them, and is not raised."""
@@ -100,9 +107,10 @@ class Microscope:
         with self._working() as sequencer:
             taken = sequencer.run(progress)
             known = sequencer.camera.sidecar()
-        pixels, hot_pixels = frames.combine(taken.lit, taken.dark)
+        pixels, hot_pixels, dead_pixels = frames.combine(taken.lit, taken.dark)
         first, health = taken.lit[0], device.health()
         return pixels, {
+            **_rig_optics(),
             **known,
             "bayer": first.bayer,
             "black_level": first.black_level * frames.SCALE,
@@ -114,10 +122,11 @@ class Microscope:
                 "frames": len(taken.lit),
                 "dark_frames": len(taken.dark),
                 "hot_pixels": hot_pixels,
+                "dead_pixels": dead_pixels,
                 "stray_light_pct": round(100 * taken.stray_share, 2),
                 "cpu_temperature_c": health.temperature_c,
                 "throttled": health.throttled,
-                "notes": [MOVED] if taken.moved else [],
+                "notes": [],
             },
         }
 
@@ -160,7 +169,7 @@ class SimulatedMicroscope(Microscope):
     _blank_name = "blank-simulated.npz"
 
     def __init__(self, settings: InstrumentSettings, on_press: Callable[[], None] | None) -> None:
-        self.bench = Bench(settings.simulated_size_px, on_press)
+        self.bench = Bench(settings, on_press, data_folder() / "simulated-fields.txt")
         super().__init__(settings, self.bench.open_camera, self.bench)
 
     def load_slide(self, name: str) -> None:
@@ -186,6 +195,15 @@ class SimulatedMicroscope(Microscope):
             return super()._expose(progress)
         finally:
             self.bench.move_on()
+
+
+def _rig_optics() -> dict[str, Any]:
+    """Stored with the frame, so that a later change of LED or distance cannot change how it is read."""
+    try:
+        rig = to_plain(resolve({}))
+    except (FileError, SettingError):  # the frame is kept, and its analysis reports the damaged profile
+        return {}
+    return {name: rig[name] for name in _OPTICS}
 
 
 def open_microscope(

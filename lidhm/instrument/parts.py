@@ -17,7 +17,7 @@ class InstrumentError(LidhmError):
 
 NO_CAMERA = "No camera was found. Switch off, reseat the ribbon cable at both ends, and switch on again."
 BUSY = (
-    "The camera is in use by another program, usually the lidhm service. Use its screen, or stop it with "
+    "The camera is in use by another program. If that is the lidhm service, use its screen, or stop it with "
     "'sudo systemctl stop lidhm'. If nothing else is running, restart the instrument."
 )
 NO_FRAME = (
@@ -42,8 +42,8 @@ class Camera(Protocol):
 
     name: str
 
-    def start(self, exposure_us: int) -> None:
-        """Begin to stream, at an analogue gain of 1."""
+    def start(self, exposure_us: int, gain: float) -> None:
+        """Begin to stream, at this analogue gain."""
 
     def frame(self, timeout_s: float, *, fresh: bool) -> Frame:
         """The next frame. A `fresh` one began its exposure after this call."""
@@ -59,8 +59,10 @@ class Camera(Protocol):
 class Panel(Protocol):
     """The LED and the button."""
 
+    button_problem: str | None
+
     def claim(self) -> None:
-        """Take the pins, with the LED off, unless they are held already."""
+        """Take the pins that are not held yet, with the LED off. Only a fault of the LED's is raised."""
 
     def light(self, on: bool) -> None: ...
 

@@ -42,8 +42,10 @@ class PiCamera:
         self._spare_bits = int(granted[2]) - 12  # a Pi 5 puts the 12 bits at the top of 16
         self.name = f"Raspberry Pi HQ camera, {found}"
 
-    def start(self, exposure_us: int) -> None:
-        self._camera.set_controls({"AeEnable": False, "ExposureTime": exposure_us, "AnalogueGain": 1.0})
+    def start(self, exposure_us: int, gain: float) -> None:
+        self._camera.set_controls(
+            {"AeEnable": False, "ExposureTime": exposure_us, "AnalogueGain": float(gain)}
+        )
         self._camera.start()
 
     def frame(self, timeout_s: float, *, fresh: bool) -> Frame:
@@ -84,6 +86,6 @@ def _acquire() -> Any:
     try:
         return Picamera2(models.index(MODEL))
     except (RuntimeError, IndexError) as error:
-        if "acquire" in str(error.__cause__):
+        if "acquire" in str(error.__cause__ or error.__context__):  # the latter before picamera2 0.3.35
             raise InstrumentError(BUSY) from error
         raise InstrumentError(NO_CAMERA) from error

@@ -19,23 +19,37 @@ class PiPanel:
     def __init__(self, on_press: Callable[[], None] | None) -> None:
         self._on_press = on_press
         self._gpio: Any = None
+        self._watching = False
+        self.button_problem: str | None = None
 
     def claim(self) -> None:
-        if self._gpio:
-            return
-        gpio = _import_gpio()
+        if not self._gpio:
+            gpio = _import_gpio()
+            try:
+                gpio.setmode(gpio.BCM)
+                gpio.setup(LED_PIN, gpio.OUT, initial=gpio.LOW)
+            except Exception as error:  # lgpio.error derives from nothing narrower
+                raise InstrumentError(
+                    f"The LED's pin cannot be used ({error}). Stop any other program that uses it, "
+                    "and check that this user is in the group gpio."
+                ) from error
+            self._gpio = gpio
+        if self._on_press and not self._watching:
+            self._watch_button(self._gpio, self._on_press)
+
+    def _watch_button(self, gpio: Any, on_press: Callable[[], None]) -> None:
+        def on_edge(pin: int) -> None:
+            # lgpio reports an edge after the wait without reading the pin again, so a spike would pass.
+            if gpio.input(pin) == gpio.LOW:
+                on_press()
+
         try:
-            gpio.setmode(gpio.BCM)
-            gpio.setup(LED_PIN, gpio.OUT, initial=gpio.LOW)
-            if on_press := self._on_press:
-                gpio.setup(BUTTON_PIN, gpio.IN, pull_up_down=gpio.PUD_UP)
-                gpio.add_event_detect(BUTTON_PIN, gpio.FALLING, lambda _pin: on_press(), _STEADY_MS)
-        except Exception as error:  # lgpio.error derives from nothing narrower
-            raise InstrumentError(
-                f"The pins of the LED and the button cannot be used ({error}). Stop any other program "
-                "that uses them, and check that this user is in the group gpio."
-            ) from error
-        self._gpio = gpio
+            gpio.setup(BUTTON_PIN, gpio.IN, pull_up_down=gpio.PUD_UP)
+            gpio.add_event_detect(BUTTON_PIN, gpio.FALLING, on_edge, _STEADY_MS)
+        except Exception as error:
+            self.button_problem = f"The button does not work ({error}). Touch Capture instead."
+        else:
+            self._watching, self.button_problem = True, None
 
     def light(self, on: bool) -> None:
         try:
@@ -46,8 +60,8 @@ class PiPanel:
     def close(self) -> None:
         if self._gpio:
             self.light(False)
-            self._gpio.cleanup([LED_PIN, BUTTON_PIN] if self._on_press else [LED_PIN])
-            self._gpio = None
+            self._gpio.cleanup([LED_PIN, BUTTON_PIN] if self._watching else [LED_PIN])
+            self._gpio, self._watching = None, False
 
 
 def _import_gpio() -> Any:

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lidhm.instrument import frames
-from lidhm.instrument.parts import Frame
-from lidhm.instrument.sequence import GOOD_BRIGHTNESS, LEAST_BRIGHTNESS
+from lidhm.instrument import frames, light
+from lidhm.instrument.sequence import Glance
 
 _SHAPE_PX = (360, 480)
 _CONTRAST = 1.2
@@ -22,6 +21,9 @@ class Preview:
     exposure_ok: bool
     density_hint: str
     density_ok: bool
+    settled: bool  # the exposure is the one that a capture would use
+    exposure_ms: float  # at a gain of 1
+    problem: str | None = None  # why a capture would be refused
 
 
 def cells_per_mm2(fringes: np.ndarray) -> float:
@@ -29,20 +31,20 @@ def cells_per_mm2(fringes: np.ndarray) -> float:
     return float(frames.shared(fringes, fringes).mean()) / _VARIANCE_PER_CELL_MM2
 
 
-def of(frame: Frame, *, settled: bool) -> Preview:
+def of(glance: Glance) -> Preview:
+    frame, dark, settled = glance
     plane = frames.greens(frame.pixels, frame.bayer)[0]
     top, left = (max(0, (have - want) // 2) for have, want in zip(plane.shape, _SHAPE_PX, strict=True))
     middle = frames.relative(plane[top : top + _SHAPE_PX[0], left : left + _SHAPE_PX[1]], frame.black_level)
     brightness = frames.brightness(frame)
-    grey = 128 * min(brightness / GOOD_BRIGHTNESS[0], 1) ** 0.5 if brightness > 0 else 0
+    grey = 128 * min(brightness / light.GOOD_BRIGHTNESS[0], 1) ** 0.5 if brightness > 0 else 0
     picture = (grey * (1 + _CONTRAST * middle)).clip(0, 255).astype(np.uint8)
 
-    if not LEAST_BRIGHTNESS <= brightness <= 0.99:
-        fault = "Too bright: close the lid" if brightness > 0.99 else "No light: check the LED"
-        return Preview(
-            picture, fault if settled else "Adjusting the exposure", False, "Cells not visible", False
-        )
-    light = "Dim light, but usable" if settled and brightness < 0.2 else "Good light"
-    density = cells_per_mm2(frames.fringes(frame.pixels, frame.bayer, frame.black_level))
+    exposure_ms = round(frame.exposure_us * frame.gain / 1000, 2)
+    if fault := light.fault(frame, dark):
+        hint, problem = fault if settled else ("Adjusting the exposure", None)
+        return Preview(picture, hint, False, "Cannot be judged", False, settled, exposure_ms, problem)
+    lighting = "Dim light, but usable" if settled and brightness < 0.2 else "Good light"
+    density = cells_per_mm2(frames.fringes_of(frame))
     hint = next((text for limit, text in _DENSITY_HINTS if density < limit), "Crowded: dilute the sample")
-    return Preview(picture, light, True, hint, hint == _DENSITY_HINTS[-1][1])
+    return Preview(picture, lighting, True, hint, hint == _DENSITY_HINTS[-1][1], settled, exposure_ms)

@@ -13,9 +13,13 @@ Side = Annotated[int, Meta(ge=256, le=4056, multiple_of=2)]
 class InstrumentSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     version: Annotated[int, Meta(ge=1, le=1)] = 1
     frames: Annotated[int, Meta(ge=1, le=16)] = 4  # the sum of sixteen 12-bit frames fills 16 bits
-    max_exposure_ms: Annotated[float, Meta(ge=20, le=5000)] = 1000.0
+    max_exposure_ms: Annotated[float, Meta(ge=20, le=20_000)] = 3000.0
     camera_timeout_s: Annotated[float, Meta(ge=0.05, le=60)] = 5.0  # beyond the exposure itself
     simulated_size_px: tuple[Side, Side] = (1536, 1152)  # width, height
+    simulated_seed: Annotated[int, Meta(ge=0)] | None = None
+    simulated_exposure_ms: Annotated[float, Meta(ge=1, le=100_000)] | None = (
+        None  # frames then take their time
+    )
 
 
 def load() -> tuple[InstrumentSettings, str | None]:

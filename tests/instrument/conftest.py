@@ -78,20 +78,25 @@ class Lgpio:
 
     def __init__(self):
         self.modes, self.levels, self.alerts, self.debounce_us = {}, {}, {}, {}
-        self.busy = False
+        self.busy = set()  # pins that another program holds
 
     def gpiochip_open(self, chip):
         return 0
 
     def gpio_claim_output(self, chip, pin, level, flags):
-        if self.busy:
+        if pin in self.busy:
             raise self.error("GPIO busy")
         self.modes[pin], self.levels[pin] = 0x200, level
         return 0
 
     def gpio_claim_input(self, chip, pin, flags):
-        self.modes[pin] = 0x100 | flags
+        if pin in self.busy:
+            raise self.error("GPIO busy")
+        self.modes[pin], self.levels[pin] = 0x100 | flags, 1
         return 0
+
+    def gpio_read(self, chip, pin):
+        return self.levels[pin]
 
     def gpio_claim_alert(self, chip, pin, edge, flags):
         self.modes[pin] = 0x400 | flags | edge << 17
@@ -135,10 +140,11 @@ class Sensor:
         self.pins = pins
         self.format, self.size, self.models = "SBGGR12", None, ["imx477"]
         self.counts_per_ms, self.stray_per_ms = 40, 0
-        self.lag, self.gain = 3, 1.0
+        self.lag, self.gain_error, self.gain = 3, 1.0, 1.0
+        self.exposed_us = []  # by each frame so far
         self.busy = self.silent = self.close_hangs = self.job_queued = self.streaming = False
         self.released = Event()
-        self.exposure_us = self.asked_us = 33_000
+        self.exposure_us, self.asked = 33_000, None
         self.lit_before = False
 
         self.request = create_autospec(picamera2.module.CompletedRequest, instance=True)
@@ -173,7 +179,7 @@ class Sensor:
             raise RuntimeError("Camera __init__ sequence did not complete.") from RuntimeError(
                 "Failed to acquire camera: Device or resource busy"
             )
-        self.asked_us = None
+        self.asked = None
         return self.camera
 
     def configure(self, streams):
@@ -188,12 +194,13 @@ class Sensor:
     def set_controls(self, controls):
         assert controls.keys() <= {"AeEnable", "ExposureTime", "AnalogueGain"}
         assert isinstance(controls["ExposureTime"], int) and controls["ExposureTime"] > 0
-        if controls["ExposureTime"] != self.asked_us:
-            self.asked_us, self.frames_behind = controls["ExposureTime"], self.lag
+        assert isinstance(controls["AnalogueGain"], float) and 1 <= controls["AnalogueGain"] <= 22
+        if (asked := (controls["ExposureTime"], controls["AnalogueGain"])) != self.asked:
+            self.asked, self.frames_behind = asked, self.lag
 
     def start(self):
         assert not self.streaming
-        self.streaming = self.stale = True
+        self.streaming = True
 
     def stop(self):
         self.streaming = False
@@ -208,12 +215,16 @@ class Sensor:
         if self.frames_behind:
             self.frames_behind -= 1
         else:
-            self.exposure_us = self.asked_us // 29 * 29
-        lit = self.lit_before if self.stale and not flush else self.pins.levels[LED_PIN]
-        self.stale, self.lit_before = False, lit
+            self.exposure_us, self.gain = self.asked[0] // 29 * 29, self.asked[1] * self.gain_error
+        self.exposed_us.append(self.exposure_us)
+        assert wait > 2e-6 * self.exposure_us, "a real frame could not have come in time"
+        # Unless it is flushed, the frame under way has the light of the one before.
+        self.lit_before = lit = self.pins.levels[LED_PIN] if flush else self.lit_before
 
         light = (self.scene() * self.counts_per_ms * lit + self.stray_per_ms) * self.exposure_us / 1000
-        counts = np.minimum(np.rint(256 + light), 4095).astype("<u2") << 4 * self.format.endswith("16")
+        counts = np.minimum(np.rint(256 + light * self.gain), 4095).astype("<u2") << 4 * self.format.endswith(
+            "16"
+        )
         rows = np.full((counts.shape[0], self.raw["stride"]), 0xEE, np.uint8)
         rows[:, : 2 * counts.shape[1]] = counts.view(np.uint8)
         self.request.make_array.side_effect = {"raw": rows}.__getitem__

@@ -81,7 +81,8 @@ BREAKAGES = [
     ("Service", "install.sh", lambda pi: systemctl(pi, "inactive", "disabled")),
     ("Camera", "ribbon", lambda pi: setattr(pi.sensor, "models", [])),
     ("Camera", "another program", lambda pi: setattr(pi.sensor, "busy", True)),
-    ("Camera", "GPIO busy", lambda pi: setattr(pi.sensor.pins, "busy", True)),
+    ("Camera", "GPIO busy", lambda pi: pi.sensor.pins.busy.add(17)),
+    ("Button", "GPIO busy", lambda pi: pi.sensor.pins.busy.add(27)),
     ("Capture", "LED", lambda pi: setattr(pi.sensor, "counts_per_ms", 0)),
     ("Capture", "Close the lid", lambda pi: setattr(pi.sensor, "stray_per_ms", 10)),
     ("Capture", "no blank frame", lambda pi: (config_folder() / "blank.npz").unlink()),
@@ -109,6 +110,7 @@ def test_a_clock_with_no_network_is_shown(pi):
 
 def test_the_button(pi, pins):
     def press():
+        pins.levels[BUTTON_PIN] = 0
         Timer(0, pins.alerts[BUTTON_PIN], (0, BUTTON_PIN, 0, 0)).start()
 
     assert "Button" in findings("ok", ask_for_press=press)

@@ -7,6 +7,7 @@ import pytest
 
 from lidhm.instrument import blank, frames, preview
 from lidhm.instrument.parts import Frame, InstrumentError
+from lidhm.instrument.sequence import Glance
 from lidhm.simulation import Scene, simulate
 
 
@@ -29,15 +30,15 @@ def fringes(pixels):
 
 def test_the_average_keeps_fractions_of_a_count():
     lit = [frame(flat(counts)) for counts in (1000, 1000, 1000, 1001)]
-    pixels, hot = frames.combine(lit, [frame(flat(260)), frame(flat(261))])
-    assert pixels.dtype == np.uint16 and hot == 0
+    pixels, hot, dead = frames.combine(lit, [frame(flat(260)), frame(flat(261))])
+    assert pixels.dtype == np.uint16 and hot == dead == 0
     assert (pixels == (1000.25 - 260.5 + 256) * 16).all()
 
 
 def test_a_pixel_clipped_in_any_frame_reads_as_white():
     clipped = flat(3000)
     clipped[4, 5] = 4095
-    pixels, _ = frames.combine([frame(clipped), frame(flat(3000))], [frame(flat(280))])
+    pixels, *_ = frames.combine([frame(clipped), frame(flat(3000))], [frame(flat(280))])
     assert np.argwhere(pixels == frames.WHITE_LEVEL).tolist() == [[4, 5]]
 
 
@@ -46,8 +47,26 @@ def test_hot_pixels_take_their_own_colour_even_at_the_edge():
     lit, dark = mosaic.copy(), flat(256)
     for place in ((0, 0), (31, 31), (10, 11), (0, 30)):
         lit[place] = dark[place] = 4095
-    pixels, hot = frames.combine([frame(lit)], [frame(dark)])
+    pixels, hot, _ = frames.combine([frame(lit)], [frame(dark)])
     assert hot == 4 and (pixels == 16 * mosaic).all()
+
+
+def test_dead_pixels_are_mended_alone_in_pairs_and_down_a_column():
+    mosaic = np.tile([[700, 2000], [2000, 400]], (16, 16))
+    lit = mosaic.copy()
+    lit[0, 0] = lit[31, 31] = lit[10, 11] = lit[10, 13] = 256
+    lit[:, 20], lit[5, 4] = 260, 0
+    pixels, _, dead = frames.combine([frame(lit)], [frame(flat(256))])
+    assert dead == 37 and (pixels == 16 * mosaic).all()
+
+
+@pytest.mark.parametrize(
+    "scene",
+    [{"cells_per_mm2": 3000}, {"bandwidth_nm": 0, "pinhole_um": 0, "depth_um": 300}, {"exposure": 0.03}],
+    ids=str,
+)
+def test_no_fringe_is_taken_for_a_dead_pixel(scene):
+    assert frames.combine([frame(seen(**scene))], [frame(np.full((512, 512), 256))])[2] == 0
 
 
 @pytest.mark.parametrize(
@@ -77,14 +96,14 @@ def test_flow_in_one_corner_is_movement():
     ("density", "hint"), [(0, "No cells"), (80, "Few"), (250, "Good"), (1000, "Good"), (2500, "Crowded")]
 )
 def test_density_hint(density, hint):
-    view = preview.of(frame(seen(cells_per_mm2=density)), settled=True)
+    view = preview.of(Glance(frame(seen(cells_per_mm2=density)), frame(flat(256)), settled=True))
     assert view.density_hint.startswith(hint) and view.density_ok == (hint == "Good")
     assert view.exposure_ok and view.picture.dtype == np.uint8
 
 
 @pytest.mark.parametrize(("counts", "hint"), [(256, "No light"), (4095, "Too bright")])
 def test_unusable_light_gives_no_density(counts, hint):
-    view = preview.of(frame(np.full((256, 256), counts)), settled=True)
+    view = preview.of(Glance(frame(np.full((256, 256), counts)), frame(flat(256)), settled=True))
     assert view.exposure_hint.startswith(hint) and not view.exposure_ok and not view.density_ok
 
 

@@ -3,11 +3,15 @@
 import sys
 from pathlib import Path
 from threading import Event
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 from lidhm.core.errors import CancelledError
+from lidhm.core.home import config_folder
+from lidhm.files.images import read_holograms, write_hologram
+from lidhm.files.output import write_atomic
 from lidhm.instrument import pi_camera
 from lidhm.instrument.deadline import within
 from lidhm.instrument.microscope import InstrumentError, open_microscope
@@ -51,7 +55,7 @@ def test_the_granted_colour_order_is_trusted(sensor):
     assert microscope().capture().sidecar["bayer"] == "RGGB"
 
 
-@pytest.mark.parametrize("counts_per_ms", [3, 40, 900, 15_000])
+@pytest.mark.parametrize("counts_per_ms", [1, 3, 40, 900, 15_000])
 def test_exposure_is_found(sensor, counts_per_ms):
     sensor.counts_per_ms = counts_per_ms
     brightest = microscope().capture().pixels.max()
@@ -61,6 +65,32 @@ def test_exposure_is_found(sensor, counts_per_ms):
 def test_dim_light_gets_the_longest_exposure(sensor):
     sensor.counts_per_ms = 1
     assert microscope(max_exposure_ms=200).capture().sidecar["capture"]["exposure_us"] == 200_000 // 29 * 29
+
+
+def test_a_rig_that_needs_seconds_has_a_quick_live_view_and_a_short_capture(sensor):
+    sensor.lag, sensor.counts_per_ms = 0, 1
+    scope = microscope()
+    view = [scope.preview() for _ in range(3)][-1]
+    assert view.settled and view.exposure_hint == "Good light" and 2000 < view.exposure_ms < 3000
+    assert max(sensor.exposed_us) <= 200_000
+    sensor.exposed_us.clear()
+    capture = scope.capture()
+    assert_true_to_scene(capture, sensor)
+    assert capture.sidecar["capture"]["frames"] == 2 and sum(sensor.exposed_us) < 10e6
+
+
+def test_the_sidecar_keeps_the_optics_of_its_day(sensor, tmp_path):
+    write_atomic(rig := config_folder() / "rig.toml", b"wavelength_nm = 530\nsource_mm = inf\nz_um = 900\n")
+    capture = microscope().capture()
+    write_hologram(tmp_path / "frame.tif", capture.pixels, capture.sidecar)
+    rig.write_text(
+        "wavelength_nm = 560\nbandwidth_nm = 5\nsource_mm = 80\nmedium_index = 1.5\npixel_um = 2\n"
+    )
+    read = next(read_holograms(tmp_path / "frame.tif", {})).settings
+    assert (read.wavelength_nm, read.bandwidth_nm, read.source_mm) == (530, 32, np.inf)
+    assert (read.medium_index, read.pixel_um, read.z_um) == (1, 1.55, None)
+    rig.write_text("wavelength_nm =")
+    assert "wavelength_nm" not in microscope().capture().sidecar
 
 
 def test_a_little_stray_light_is_subtracted(sensor):
@@ -83,7 +113,7 @@ def test_a_little_stray_light_is_subtracted(sensor):
         ({"silent": True}, "stopped answering"),
         ({"silent": True, "close_hangs": True}, "stopped answering"),
         ({"lag": 10**6}, "did not take the exposure"),
-        ({"gain": 2.0}, "did not take the exposure"),
+        ({"gain_error": 2.0}, "did not take the exposure"),
         ({"counts_per_ms": 0}, "No light"),
         ({"counts_per_ms": 10**5}, "too bright"),
         ({"stray_per_ms": 8}, "Stray light"),
@@ -162,6 +192,17 @@ def test_real_picamera2_with_no_camera(real_picamera2, monkeypatch):
     assert "No camera was found" in scope.describe()["Camera"]
 
 
+def test_real_picamera2_with_a_busy_camera(real_picamera2, monkeypatch):
+    """Each release chains this error in its own way, so only the real one can raise it."""
+    picamera2 = real_picamera2.module.Picamera2
+    refusal = RuntimeError("Failed to acquire camera: Device or resource busy")
+    monkeypatch.setitem(sys.modules, "picamera2", real_picamera2.module)
+    monkeypatch.setattr(picamera2, "global_camera_info", Mock(return_value=[{"Model": "imx477", "Num": 0}]))
+    monkeypatch.setattr(picamera2, "_open_camera", Mock(side_effect=refusal))
+    with pytest.raises(InstrumentError, match="in use by another program"):
+        microscope().capture()
+
+
 def test_missing_libraries_never_fall_back_to_simulation(monkeypatch):
     monkeypatch.setitem(sys.modules, "picamera2", None)
     monkeypatch.setitem(sys.modules, "RPi", None)
@@ -179,16 +220,29 @@ def test_the_button_works_before_any_capture(pins):
     assert pins.modes[BUTTON_PIN] & pins.SET_PULL_UP and pins.modes[BUTTON_PIN] >> 17 == pins.FALLING_EDGE
     assert pins.debounce_us[BUTTON_PIN] == 20_000 and pins.levels[LED_PIN] == 0
     pins.alerts[BUTTON_PIN](0, BUTTON_PIN, 0, 0)
+    assert presses == [], "the pin is high again, so that was a spike"
+    pins.levels[BUTTON_PIN] = 0
+    pins.alerts[BUTTON_PIN](0, BUTTON_PIN, 0, 0)
     assert presses == [1]
     scope.close()
     assert not pins.modes and not pins.alerts
 
 
+def test_a_button_that_cannot_be_set_up_leaves_capture_by_touch(sensor, pins):
+    pins.busy = {BUTTON_PIN}
+    scope = microscope(on_press=print)
+    assert_true_to_scene(scope.capture(), sensor)
+    assert scope.notices == ["The button does not work (GPIO busy). Touch Capture instead."]
+    pins.busy = set()
+    scope.preview()
+    assert scope.notices == [] and BUTTON_PIN in pins.alerts
+
+
 def test_busy_pins_are_claimed_once_free(sensor, pins):
-    pins.busy = True
+    pins.busy = {LED_PIN}
     scope = microscope(on_press=print)
     with pytest.raises(InstrumentError, match="GPIO busy"):
         scope.capture()
-    pins.busy = False
+    pins.busy = set()
     assert_true_to_scene(scope.capture(), sensor)
     assert BUTTON_PIN in pins.alerts

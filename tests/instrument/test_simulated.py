@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from lidhm.core.errors import SettingError
+from lidhm.core.errors import CancelledError, SettingError
 from lidhm.files.images import read_holograms, write_hologram
 from lidhm.instrument import frames
-from lidhm.instrument.microscope import MOVED, InstrumentError, open_microscope
+from lidhm.instrument.microscope import InstrumentError, open_microscope
 from lidhm.instrument.settings import InstrumentSettings
 from lidhm.instrument.simulated import FAULTS
 
@@ -18,11 +18,12 @@ MESSAGES = {
     "unsettled": "did not take the exposure",
     "led_dead": "No light",
     "stray_light": "Stray light",
+    "moving": "cells were moving",
 }
 
 
 def microscope(on_press=None, **settings):
-    settings = InstrumentSettings(simulated_size_px=(320, 256), **settings)
+    settings = InstrumentSettings(simulated_size_px=(320, 256), **{"simulated_seed": 1} | settings)
     return open_microscope(settings, simulate=True, on_press=on_press)
 
 
@@ -38,7 +39,18 @@ def test_a_capture_is_stored_and_read_back_as_simulated(tmp_path):
     assert np.array_equal(hologram.pixels, capture.pixels)
     assert hologram.source.simulated and not hologram.source.assumptions
     assert (hologram.settings.black_level, hologram.settings.white_level) == (4096, 65520)
-    assert capture.sidecar["capture"]["frames"] == 4 and capture.sidecar["capture"]["hot_pixels"] == 12
+    facts = capture.sidecar["capture"]
+    assert (facts["frames"], facts["hot_pixels"], facts["dead_pixels"]) == (4, 12, 5)
+
+
+def test_a_seed_replays_the_same_captures(tmp_path, monkeypatch):
+    def day(home, seed):
+        monkeypatch.setenv("LIDHM_HOME", str(tmp_path / home))
+        return [microscope(simulated_seed=seed).capture().pixels for _ in range(2)]
+
+    assert np.array_equal(first := day("a", 7), day("b", 7))
+    assert not np.array_equal(first, day("c", 8))
+    assert not np.array_equal(day("d", None), day("e", None))
 
 
 def test_each_capture_is_the_previewed_field_and_then_a_new_one():
@@ -50,7 +62,7 @@ def test_each_capture_is_the_previewed_field_and_then_a_new_one():
     assert max(likeness(first, second), likeness(first, restarted)) < 0.5
 
 
-@pytest.mark.parametrize("fault", sorted(set(FAULTS) - {"moving"}))
+@pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_is_explained_and_the_next_capture_works(fault):
     scope = microscope(camera_timeout_s=1 if fault == "hung" else 30)
     scope.preview()
@@ -61,19 +73,50 @@ def test_a_fault_is_explained_and_the_next_capture_works(fault):
     assert scope.capture().notes == []
 
 
-def test_the_live_view_shows_a_fault_without_ending_it():
+@pytest.mark.parametrize(("fault", "hint"), [("led_dead", "No light"), ("stray_light", "Stray light")])
+def test_the_live_view_shows_a_fault_without_ending_it(fault, hint):
     scope = microscope()
-    scope.inject("led_dead")
-    assert [scope.preview().exposure_hint for _ in range(2)][-1] == "No light: check the LED"
-    with pytest.raises(InstrumentError, match="No light"):
+    scope.inject(fault)
+    view = [scope.preview() for _ in range(4)][-1]
+    assert view.exposure_hint.startswith(hint) and not view.exposure_ok
+    with pytest.raises(InstrumentError) as refusal:
+        scope.capture()
+    assert str(refusal.value) == view.problem
+
+
+@pytest.mark.parametrize(("frames_wanted", "at_done", "kept"), [(4, 0, 4), (4, 0.5, 2), (1, 0, 1)])
+def test_only_frames_in_which_the_cells_kept_still_are_averaged(frames_wanted, at_done, kept):
+    scope, knocks = microscope(frames=frames_wanted), ["moving"]
+    field = scope.bench.render().pixels
+
+    def knock(stage, done):
+        if stage == "Capturing" and done > at_done + 0.01 and not knocks:
+            scope.bench.fault = None
+        elif stage == "Capturing" and done >= at_done and knocks:
+            scope.bench.fault = knocks.pop()
+
+    capture = scope.capture(knock)
+    assert capture.sidecar["capture"]["frames"] == kept and likeness(field, capture.pixels) > 0.99
+
+
+def test_one_frame_is_never_taken_on_trust():
+    scope = microscope(frames=1)
+    scope.inject("moving")
+    with pytest.raises(InstrumentError, match="cells were moving"):
         scope.capture()
 
 
-def test_moving_cells_are_not_averaged():
-    scope = microscope()
-    scope.inject("moving")
-    capture = scope.capture()
-    assert capture.sidecar["capture"]["frames"] == 1 and capture.notes == [MOVED]
+def test_a_long_exposure_shows_progress_and_can_be_cancelled_within_a_frame():
+    scope, shown = microscope(simulated_exposure_ms=2000), []
+
+    def progress(stage, done):
+        if stage == "Capturing" and done:
+            shown.append(done)
+            raise CancelledError
+
+    with pytest.raises(CancelledError):
+        scope.capture(progress)
+    assert shown[0] < 0.5 and not scope.bench.led_on
 
 
 def test_the_blank_frame_outlasts_a_restart_and_stays_simulated():
