@@ -1,0 +1,1 @@
+"""Experiments made of many counts: dose and response, and growth. Nothing here touches a file."""
