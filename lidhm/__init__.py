@@ -4,25 +4,70 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
-__all__ = ["LidhmError", "Result", "Settings", "analyze", "analyze_many", "calibrate", "reconstruct", "train"]
 
 if TYPE_CHECKING:
-    from lidhm.core.errors import LidhmError
+    from lidhm.calibration.record import Calibration
+    from lidhm.cells.measurement import Measurement
+    from lidhm.core.errors import (
+        CalibrationError,
+        CancelledError,
+        FileError,
+        LidhmError,
+        SettingError,
+        UnusableFrameError,
+    )
+    from lidhm.core.hologram import Hologram
     from lidhm.core.settings import Settings
-    from lidhm.diagnosis.result import Result
+    from lidhm.optics.results import Focus, Reconstruction
     from lidhm.pipeline.api import analyze, calibrate, reconstruct, train
     from lidhm.pipeline.batch import analyze_many
+    from lidhm.pipeline.result import Result
+    from lidhm.pipeline.sources import read_hologram
+
+__all__ = [
+    "Calibration",
+    "CalibrationError",
+    "CancelledError",
+    "FileError",
+    "Focus",
+    "Hologram",
+    "LidhmError",
+    "Measurement",
+    "Reconstruction",
+    "Result",
+    "SettingError",
+    "Settings",
+    "UnusableFrameError",
+    "analyze",
+    "analyze_many",
+    "calibrate",
+    "read_hologram",
+    "reconstruct",
+    "train",
+]
 
 _HOMES = {
-    "analyze_many": "pipeline.batch",
-    "LidhmError": "core.errors",
-    "Settings": "core.settings",
-    "Result": "diagnosis.result",
+    "calibration.record": "Calibration",
+    "cells.measurement": "Measurement",
+    "core.errors": "CalibrationError CancelledError FileError LidhmError SettingError UnusableFrameError",
+    "core.hologram": "Hologram",
+    "core.settings": "Settings",
+    "optics.results": "Focus Reconstruction",
+    "pipeline.api": "analyze calibrate reconstruct train",
+    "pipeline.batch": "analyze_many",
+    "pipeline.result": "Result",
+    "pipeline.sources": "read_hologram",
 }
 
+if not TYPE_CHECKING:  # a type checker would otherwise accept any misspelt name
 
-def __getattr__(name: str) -> Any:
-    """Load NumPy and FFTW on first use, so that `lidhm --help` is instant."""
-    if name not in __all__:
+    def __getattr__(name: str) -> Any:
+        """Load NumPy and FFTW on first use, so that `lidhm --help` is instant."""
+        for home, names in _HOMES.items():
+            if name in names.split():
+                return getattr(import_module(f"lidhm.{home}"), name)
         raise AttributeError(f"module 'lidhm' has no attribute {name!r}")
-    return getattr(import_module(f"lidhm.{_HOMES.get(name, 'pipeline.api')}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,90 +1,132 @@
-"""The Python interface: `lidhm.analyze`, `calibrate`, `reconstruct` and `train`.
-
-A source is a path, an array of counts or a `Hologram`. `options` are fields of `Settings`, and `rig`.
-"""
+"""Counting from Python: `lidhm.analyze`, `calibrate` and `train`."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from os import PathLike
 from pathlib import Path
-from typing import Any
-
-import numpy as np
+from typing import Unpack
 
 from lidhm.calibration import store as calibrations
 from lidhm.calibration.record import Calibration
-from lidhm.core.errors import CalibrationError, FileError, SettingError
-from lidhm.core.hologram import Hologram
+from lidhm.core.errors import CalibrationError, FileError
 from lidhm.core.progress import Progress, silent
-from lidhm.diagnosis.result import Result
-from lidhm.files import formats, images, output
+from lidhm.files import formats, output
 from lidhm.optics.results import Reconstruction
 from lidhm.pipeline.judge import build_calibration, judge, keep_calibration
 from lidhm.pipeline.measure import measure
+from lidhm.pipeline.options import AnyPath, Options
 from lidhm.pipeline.reconstruction import depth_stack, reconstruct_field
+from lidhm.pipeline.result import Result
+from lidhm.pipeline.sources import AnyHologram, Image, each, holograms, paths, read_hologram
 from lidhm.pipeline.training import train_calibration
-from lidhm.report import analysis as analysis_report
 from lidhm.report import reconstruction as reconstruction_report
-
-Image = str | Path | np.ndarray
-Source = Image | Hologram
 
 
 def analyze(
-    source: Source | Sequence[Source],
+    source: AnyHologram | Iterable[AnyHologram],
     *,
-    calibration: Calibration | str | Path | None = None,
-    out: str | Path | None = None,
+    calibration: Calibration | AnyPath | None = None,
+    out: AnyPath | None = None,
     background: Image | None = None,
     figures: bool = False,
     progress: Progress = silent,
-    **options: Any,
+    **options: Unpack[Options],
 ) -> Result:
-    """Count the infected red cells of one sample. A list of sources is pooled as its fields.
+    """Count the infected red cells of one sample.
 
-    `calibration` is a file, a stored name, or None for the active one. With `out`, the report is written
-    to that folder. An unusable frame gives the status `invalid`; an unreadable one raises `LidhmError`.
+    Parameters
+    ----------
+    source : path, array-like or Hologram, or several of them
+        Several are pooled as fields of the one sample.
+    calibration : Calibration, path or str, optional
+        The healthy donor: the object, its file or its stored name. The default is the active one.
+    out : path, optional
+        A folder for the report. Without it, nothing is written.
+    background : path or array-like, optional
+        A blank frame to divide by.
+    figures : bool
+        Also write tables, the label mask and figures to publish into `out`.
+    progress : callable, optional
+        Called with a stage's name and the share of it that is done.
+    **options
+        Any field of `Settings`, `settings` or `rig`.
+
+    Returns
+    -------
+    Result
+        An unusable frame gives the status "invalid".
+
+    Raises
+    ------
+    LidhmError
+        If a file cannot be read or a setting is wrong.
+
+    Examples
+    --------
+    >>> result = lidhm.analyze("sample.png", calibration="donor.json", haematocrit_pct=2)
+    >>> result.status
+    'detected'
     """
-    donor = calibrations.chosen(calibration)
+    donor = chosen_donor(calibration)
     if out is not None:
         output.check_writable(Path(out))
-    if isinstance(source, str | Path) and formats.count_frames(Path(source)) > 1:
+    if isinstance(source, str | PathLike) and formats.count_frames(Path(source)) > 1:
         raise FileError(f"{source} holds several frames. Pass it in a list to pool them as one sample.")
-    fields = [measure(hologram, progress) for hologram in _holograms(source, options, background)]
-    result = judge(fields, donor)
+    fields = [measure(hologram, progress) for hologram in holograms(source, options, background)]
+    result = Result.of(judge(fields, donor))
     if out is not None:
-        with output.staged(out) as scratch:
-            analysis_report.write(result, scratch, figures)
+        result.save(out, figures=figures)
     return result
 
 
 def calibrate(
-    source: Source | Sequence[Source],
+    source: AnyHologram | Iterable[AnyHologram],
     *,
-    out: str | Path | None = None,
+    out: AnyPath | None = None,
     name: str | None = None,
     background: Image | None = None,
     progress: Progress = silent,
-    **options: Any,
+    **options: Unpack[Options],
 ) -> Calibration:
-    """Measure a healthy donor. Without `out`, the calibration is stored and becomes the active one.
+    """Measure a healthy donor, against whom samples are then judged.
 
-    A donor that is refused comes back with `refusals`, serves only the paper's method, and never
-    becomes active.
+    Parameters
+    ----------
+    source : path, array-like or Hologram, or several of them
+        Fields of the donor's blood, taken on the same rig as the samples.
+    out : path, optional
+        A new file for the calibration. Without it, the calibration is stored and becomes the active one.
+    name : str, optional
+        What to call it. The default is the name of `out`, or else of the first frame.
+    background, progress, **options
+        As for `analyze`.
+
+    Returns
+    -------
+    Calibration
+        A donor that is refused comes back with `refusals`, serves only the paper's method, and never
+        becomes active.
+
+    Examples
+    --------
+    >>> donor = lidhm.calibrate("donor.png", out="lot-7.json")
+    >>> donor.name
+    'lot-7'
     """
-    holograms = _holograms(source, options, background)
-    first = next(holograms)
-    name = name or Path(out or first.source.name).stem
-    return keep_calibration(build_calibration(itertools.chain([first], holograms), name, progress), out)
+    path, frames = None if out is None else Path(out), holograms(source, options, background)
+    first = next(frames)
+    name = name or (path or Path(first.source.name)).stem
+    return keep_calibration(build_calibration(itertools.chain([first], frames), name, progress), path)
 
 
 def reconstruct(
-    source: Source,
+    source: AnyHologram,
     *,
     out: str | Path | None = None,
     stack_um: Sequence[float] = (),
     background: Image | None = None,
     progress: Progress = silent,
-    **options: Any,
+    **options: Unpack[Options],
 ) -> Reconstruction:
     """Recover the phase and amplitude of any sparse sample; raises `UnusableFrameError` if there is none.
 
@@ -93,9 +135,7 @@ def reconstruct(
     """
     if out is not None:
         output.check_writable(Path(out))
-    hologram, *more = itertools.islice(_holograms(source, options, background), 2)
-    if more:
-        raise FileError(f"{source} holds several frames. Reconstruct them one at a time.")
+    hologram = read_hologram(source, background=background, **options)
     reconstruction = reconstruct_field(hologram, progress)
     if out is not None:
         with output.staged(out) as scratch:
@@ -107,54 +147,63 @@ def reconstruct(
 
 
 def train(
-    labels: Sequence[str | Path] = (),
+    labels: AnyPath | Iterable[AnyPath] = (),
     *,
-    enriched: Sequence[Source] = (),
-    healthy: Sequence[Source] = (),
-    calibration: Calibration | str | Path | None = None,
-    out: str | Path | None = None,
+    enriched: AnyHologram | Iterable[AnyHologram] = (),
+    healthy: AnyHologram | Iterable[AnyHologram] = (),
+    calibration: Calibration | AnyPath | None = None,
+    out: AnyPath | None = None,
     name: str | None = None,
     background: Image | None = None,
     progress: Progress = silent,
-    **options: Any,
+    **options: Unpack[Options],
 ) -> Calibration:
-    """Fit the scores to labelled `cells.csv` files or to enriched cultures, and keep them as a calibration.
+    """Teach the model a laboratory's own infected cells, and keep it as a new calibration.
 
-    The donor is measured from `healthy`, or else taken from `calibration`.
+    Parameters
+    ----------
+    labels : path or paths
+        `cells.csv` files with a further column, `truth`, that holds "infected", "uninfected" or nothing.
+    enriched : path, array-like or Hologram, or several of them
+        Holograms of enriched cultures. Their cells that differ from the donor's are taken as infected.
+    healthy : path, array-like or Hologram, or several of them
+        The donor's holograms.
+    calibration : Calibration, path or str, optional
+        The donor, in place of `healthy`. The default is the active one.
+    out, name
+        As for `calibrate`.
+    background, progress, **options
+        As for `analyze`.
+
+    Returns
+    -------
+    Calibration
+
+    Examples
+    --------
+    >>> trained = lidhm.train(enriched="enriched.png", calibration="donor.json", out="trained.json")
+    >>> trained.name
+    'trained'
     """
-    if not (labels or enriched):
+    tables, cultures, donors = paths(labels), list(each(enriched)), list(each(healthy))
+    if not (tables or cultures):
         raise CalibrationError(
             "Nothing to learn from: give labelled tables of cells, or an enriched culture."
         )
-    if out is not None:
-        calibrations.check_free(out)
-    options = {**options, "method": "default"}
-    if healthy:
-        base: Calibration | None = build_calibration(
-            _holograms(healthy, options, background), "donor", progress
-        )
-    else:
-        base = calibrations.chosen(calibration)
-    cultures = (
-        measure(frame, progress) for source in enriched for frame in _holograms(source, options, background)
+    if path := None if out is None else Path(out):
+        calibrations.check_free(path)
+    own = {**options, "method": "default"}
+    base = (
+        build_calibration(holograms(donors, own, background), "donor", progress)
+        if donors
+        else chosen_donor(calibration)
     )
-    trained = train_calibration(
-        base, [Path(path) for path in labels], cultures, name or (Path(out).stem if out else None)
+    fields = (measure(frame, progress) for one in cultures for frame in holograms(one, own, background))
+    return keep_calibration(
+        train_calibration(base, tables, fields, name or (path.stem if path else None)), path
     )
-    return keep_calibration(trained, out)
 
 
-def _holograms(
-    sources: Source | Sequence[Source], options: Mapping[str, Any], background: Image | None
-) -> Iterator[Hologram]:
-    """Read one frame at a time, so that a pooled sample holds only one in memory."""
-    sources = [sources] if isinstance(sources, Source) else sources
-    if not sources:
-        raise FileError("No hologram was given.")
-    for source in sources:
-        if isinstance(source, Hologram):
-            if background is not None:
-                raise SettingError("A Hologram brings its own background. Give one with a path or an array.")
-            yield images.with_options(source, options)
-        else:
-            yield from images.read_holograms(source, options, background)
+def chosen_donor(calibration: Calibration | AnyPath | None) -> Calibration | None:
+    """The calibration that a caller means."""
+    return calibrations.chosen(Path(calibration) if isinstance(calibration, PathLike) else calibration)
