@@ -13,6 +13,7 @@ COUNTS = 1600  # above black, in the brightest colour at exposure 1
 COUNTS_PER_ELECTRON = 0.55
 READ_NOISE_COUNTS = 3.0
 GAIN_SPREAD = 0.007
+GLARE_WIDTH_PX = 201
 FLICKER_PERIOD_ROWS = (40, 300)
 
 # The rough shape of a colour sensor's response to an LED.
@@ -26,6 +27,11 @@ RESPONSE = {
 
 def expose(light: np.ndarray, scene: Scene, rig: np.random.Generator, rng: np.random.Generator) -> np.ndarray:
     """12-bit raw counts. What stays from frame to frame comes from `rig`. Overwrites `light`."""
+    if scene.glare_pct:
+        veil = cv2.blur(light, (GLARE_WIDTH_PX, GLARE_WIDTH_PX))
+        light += scene.glare_pct / 100 * (veil - light)
+    if scene.crosstalk_pct:
+        light += scene.crosstalk_pct / 400 * cv2.Laplacian(light, -1)
     stray = scene.stray_light_pct / 100
     light *= 1 - stray
     light += stray

@@ -79,6 +79,12 @@ class Scene(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         float, Meta(ge=0, le=80, description="Fall of the light towards the corners, in %")
     ] = 15.0
     stray_light_pct: Annotated[Percent, Meta(description="Light that carries no hologram, in % of all")] = 0.0
+    glare_pct: Annotated[
+        Percent, Meta(description="Light that the sensor's glass spreads into a veil, in % of all")
+    ] = 0.0
+    crosstalk_pct: Annotated[
+        float, Meta(ge=0, le=80, description="A pixel's light that goes to its four neighbours, in %")
+    ] = 0.0
     flicker_pct: Annotated[
         float, Meta(ge=0, le=50, description="Amplitude of bright and dark bands of rows, in %")
     ] = 0.0

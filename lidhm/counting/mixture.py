@@ -1,0 +1,94 @@
+"""The share of each kind in a sample, by maximum likelihood (Saerens et al. 2002, Neural Comput 14:21).
+
+Every function takes `likelihoods`, one row for each cell and one column for each kind. A row's scale does
+not matter. A classifier's probabilities become likelihoods when divided by the shares that it was taught.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+_STEPS = 150
+_PSEUDO_COUNT = 0.02  # for each kind; keeps a share from sticking at 0, and is far less than one cell
+_BIN_WIDTH = 0.5  # of log likelihood ratios; cells that agree this closely are fitted as one
+# Log odds about the best fit: dense where the likelihood is sharp, and reaching one cell in ten million.
+_OFFSETS = 0.05 * np.sinh(np.linspace(-7.2, 7.2, 961))
+_KNOTS = slice(None, None, 40)
+_WIDEST_LOG_ODDS = 17
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The profile likelihood of the share θ that some chosen kinds have together."""
+
+    shares: np.ndarray  # of each kind, at the best fit
+    chosen: np.ndarray  # True for the kinds that θ counts
+    theta: np.ndarray  # a rising grid, from almost 0 to almost 1
+    log_likelihood: np.ndarray  # at each θ, with every other share at its best
+    shares_at: np.ndarray  # those shares: (grid, kinds)
+
+    def chosen_probability(self, likelihoods: np.ndarray) -> np.ndarray:
+        """(cells, grid): that a cell is of a chosen kind, at each θ. It never falls as θ rises."""
+        joint = likelihoods[:, self.chosen] @ self.shares_at[:, self.chosen].T
+        return np.maximum.accumulate(joint / (likelihoods @ self.shares_at.T), axis=1)
+
+
+def fit_shares(likelihoods: np.ndarray) -> np.ndarray:
+    """The likeliest share of each kind, by expectation-maximisation."""
+    return _best_shares(*_binned(likelihoods))
+
+
+def responsibilities(likelihoods: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Each cell's probability of each kind, in a sample with these shares."""
+    joint = likelihoods * shares
+    return joint / joint.sum(axis=1, keepdims=True)
+
+
+def profile(likelihoods: np.ndarray, chosen: np.ndarray) -> Profile:
+    """Fit the shares, and then again with the chosen kinds' total held at each θ."""
+    rows, counts = _binned(likelihoods, chosen)
+    best = _best_shares(rows, counts)
+    centre = np.log(best[chosen].sum() / best[~chosen].sum())
+    log_odds = centre + _OFFSETS
+    theta = 1 / (1 + np.exp(-log_odds.clip(-_WIDEST_LOG_ODDS, _WIDEST_LOG_ODDS)))
+
+    def held(shares: np.ndarray, at: np.ndarray) -> np.ndarray:
+        totals = np.where(chosen, (shares @ chosen)[:, None], (shares @ ~chosen)[:, None])
+        return shares / totals * np.where(chosen, at[:, None], 1 - at[:, None])
+
+    knots = held(np.tile(best + 1e-3, (len(theta[_KNOTS]), 1)), theta[_KNOTS])
+    for _ in range(_STEPS):
+        knots = held(_expected_counts(rows, counts, knots), theta[_KNOTS])
+    # The likelihood is flat in the other shares at their best, so interpolating them costs nothing.
+    within = held(knots, np.full(len(knots), 0.5))
+    shares_at = held(np.transpose([np.interp(log_odds, log_odds[_KNOTS], kind) for kind in within.T]), theta)
+    distinct = np.r_[True, np.diff(theta) > 0]
+    theta, shares_at = theta[distinct], shares_at[distinct]
+    return Profile(best, chosen, theta, counts @ np.log(rows @ shares_at.T), shares_at)
+
+
+def _best_shares(rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    shares = np.full((1, rows.shape[1]), 1 / rows.shape[1])
+    for _ in range(_STEPS):
+        shares = _expected_counts(rows, counts, shares)
+        shares /= shares.sum()
+    return shares[0]
+
+
+def _expected_counts(rows: np.ndarray, counts: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """The E step, for several sets of shares at once."""
+    return shares * ((counts / (shares @ rows.T)) @ rows) + _PSEUDO_COUNT
+
+
+def _binned(likelihoods: np.ndarray, chosen: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Mean rows of cells that are alike, and their counts, so that the fit's cost does not grow with theirs.
+
+    Alike are cells with the same likeliest kind, as sure of it, and with the same odds of the chosen kinds.
+    """
+    rows = np.maximum(likelihoods / likelihoods.sum(axis=1, keepdims=True), 1e-12).astype(float)
+    top = rows.argmax(axis=1)
+    chosen = np.arange(rows.shape[1]) == 0 if chosen is None else chosen
+    odds = np.log(rows @ chosen / (rows @ ~chosen)).clip(-8, 20) // _BIN_WIDTH
+    doubt = np.log(1.001 - rows[np.arange(len(rows)), top]) // (4 * _BIN_WIDTH)
+    _, bins, counts = np.unique((odds * 16 + doubt) * rows.shape[1] + top, False, True, True)
+    return np.transpose([np.bincount(bins, kind) for kind in rows.T]) / counts[:, None], counts.astype(float)
