@@ -144,7 +144,7 @@ def _estimate(
     fitted: DoseResponse, curve: LogLogistic, interval: tuple[float, float], tested: Sequence[float]
 ) -> DoseResponse:
     low, high = interval
-    fitted = dataclasses.replace(fitted, ic50=curve.ic50, bottom_pct=curve.bottom)
+    fitted = dataclasses.replace(fitted, ic50=curve.ic50, bottom_pct=round(curve.bottom, 6))
     shares = surviving(np.array(tested), curve.ic50, curve.slope)
     if not np.any((shares > _ON_THE_SLOPE[0]) & (shares < _ON_THE_SLOPE[1])):
         after = int(np.searchsorted(tested, curve.ic50))

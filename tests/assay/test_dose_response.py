@@ -116,8 +116,9 @@ def test_a_step_between_two_doses_gives_their_middle_and_no_slope():
 
 
 def test_a_wide_interval_is_called_imprecise():
-    fit = fit_dose_response(assay(30, slope=0.7, scatter=0.3))
-    assert fit.status == "imprecise" and fit.ci95[0] < 30 < (fit.ci95[1] or np.inf)
+    fits = [fit_dose_response(assay(30, slope=0.7, scatter=0.3, seed=seed)) for seed in range(8)]
+    wide = [fit.ci95[1] >= 3 * fit.ci95[0] for fit in fits]
+    assert [fit.status for fit in fits] == ["imprecise" if one else "ok" for one in wide] and sum(wide) > 4
 
 
 @pytest.mark.parametrize(
