@@ -1,46 +1,30 @@
-"""Single-precision Fourier transforms on FFTW, with plans kept on disk."""
+"""Single-precision Fourier transforms in place, in workspaces that each thread keeps.
 
-import contextlib
+Whole planes go to OpenCV, which needs no planning, unless `choose_fastest` found FFTW quicker on this
+machine. OpenCV is slow along one axis alone, so that always goes to FFTW.
+"""
+
 import functools
-import importlib.machinery
-import importlib.util
-import os
-import sys
 import threading
 import time
 from collections.abc import Callable
-from pathlib import Path
-from types import ModuleType
 
+import cv2
 import numpy as np
 
-from lidhm.core.home import cache_folder
-
-
-def _import_fftw() -> ModuleType:
-    """Only pyFFTW's compiled core. The package around it imports SciPy and Dask, for most of a second."""
-    name, package = "pyfftw.pyfftw", importlib.util.find_spec("pyfftw")
-    if name not in sys.modules:
-        spec = package and importlib.machinery.PathFinder.find_spec(name, package.submodule_search_locations)
-        assert spec and spec.loader, "pyFFTW is not installed"
-        sys.modules[name] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(sys.modules[name])
-    return sys.modules[name]
-
-
-pyfftw = _import_fftw()
+from lidhm.optics import cache, fftw
 
 Shape = tuple[int, int]
 Axes = tuple[int, ...]
+Transform = Callable[[], object]
 
 BOTH: Axes = (0, 1)
 
 ROW_PADDING = 8
 """Rows whose length is a power of two collide in the processor's cache; this is a fifth faster."""
 
-_MEASURE_UP_TO_PX = 1300**2  # measuring a plan for a whole frame takes minutes
-_KEPT_PER_THREAD = 6
-_planner = threading.Lock()
+_ALIGNMENT = 64  # bytes
+_KEPT_PER_THREAD = 8
 _local = threading.local()
 
 
@@ -48,8 +32,7 @@ class Plane:
     """A complex array that transforms in place, along both axes or one. Neither direction is scaled."""
 
     def __init__(self, shape: Shape, axes: Axes) -> None:
-        padding = ROW_PADDING if axes == BOTH else 0
-        self.padded: np.ndarray = pyfftw.zeros_aligned((shape[0], shape[1] + padding), np.complex64)
+        self.padded = _aligned((shape[0], shape[1] + (ROW_PADDING if axes == BOTH else 0)), np.complex64)
         self.values = self.padded[:, : shape[1]]
         self.forward = _plan(self.values, self.values, axes, forward=True)
         self.inverse = _plan(self.values, self.values, axes, forward=False)
@@ -66,10 +49,10 @@ class RealPlane:
     """A real array, and the half of its spectrum that `forward` fills in."""
 
     def __init__(self, shape: Shape, axes: Axes) -> None:
-        columns = shape[1] // 2 + 1
-        self.values: np.ndarray = pyfftw.empty_aligned(shape, np.float32)
-        self.half: np.ndarray = pyfftw.empty_aligned((shape[0], columns + 7), np.complex64)[:, :columns]
-        self.forward = _plan(self.values, self.half, axes, forward=True)
+        self.values = _aligned(shape, np.float32)
+        spectrum = _aligned((shape[0], shape[1] + ROW_PADDING), np.complex64)[:, : shape[1]]
+        self.half = spectrum[:, : shape[1] // 2 + 1]
+        self.forward = _plan(self.values, spectrum, axes, forward=True)
 
 
 def plane(shape: Shape, axes: Axes = BOTH) -> Plane:
@@ -82,14 +65,18 @@ def real_plane(shape: Shape, axes: Axes = BOTH) -> RealPlane:
     return _workspaces()(RealPlane, shape, axes)
 
 
-def choose_fastest() -> dict[str, float]:
-    """Time FFTW and scipy.fft on a usual tile, in seconds, and use the faster from the next start.
+def pairs(field: np.ndarray) -> np.ndarray:
+    """A view of a complex array as OpenCV takes it: two channels of float32."""
+    return field.view(np.float32).reshape(*field.shape, 2)
 
-    pyFFTW's ARM wheel has no NEON code, so on a Pi the winner is not known in advance.
+
+def choose_fastest() -> dict[str, float]:
+    """Time each library on a usual tile, in seconds, and use the faster from the next start.
+
+    OpenCV has vector code for this on x86 alone, and FFTW only in some builds, so on a Pi either may win.
     """
-    values = pyfftw.zeros_aligned((640, 640 + ROW_PADDING), np.complex64)[:, :640]
-    seconds = {}
-    for name, make in (("fftw", _fftw_plan), ("scipy", _scipy_plan)):
+    values, seconds = Plane((640, 640), BOTH).values, {}
+    for name, make in _LIBRARIES.items():
         transform, runs = make(values, values, BOTH, True), []
         for _ in range(20):
             values.fill(1)
@@ -97,7 +84,7 @@ def choose_fastest() -> dict[str, float]:
             transform()
             runs.append(time.perf_counter() - start)
         seconds[name] = min(runs)
-    _keep("fft-library", min(seconds, key=seconds.__getitem__).encode())
+    cache.write("fft-library", min(seconds, key=seconds.__getitem__).encode())
     return seconds
 
 
@@ -107,56 +94,22 @@ def _workspaces() -> Callable:
     return _local.workspaces
 
 
-def _plan(source: np.ndarray, target: np.ndarray, axes: Axes, *, forward: bool) -> Callable[[], None]:
-    make = _scipy_plan if _kept("fft-library") == b"scipy" else _fftw_plan
-    return make(source, target, axes, forward)
+def _aligned(shape: Shape, dtype: type) -> np.ndarray:
+    size = shape[0] * shape[1] * np.dtype(dtype).itemsize
+    raw = np.zeros(size + _ALIGNMENT, np.uint8)
+    start = -raw.ctypes.data % _ALIGNMENT
+    return raw[start : start + size].view(dtype).reshape(shape)
 
 
-def _fftw_plan(source: np.ndarray, target: np.ndarray, axes: Axes, forward: bool) -> Callable[[], None]:
-    direction = "FFTW_FORWARD" if forward else "FFTW_BACKWARD"
-    make = functools.partial(pyfftw.FFTW, source, target, axes=axes, direction=direction)
-    if source.size > _MEASURE_UP_TO_PX:
-        return make(flags=["FFTW_ESTIMATE"]).execute
-    with _planner:
-        _load_wisdom()
-        with contextlib.suppress(RuntimeError):  # not planned before
-            return make(flags=["FFTW_MEASURE", "FFTW_WISDOM_ONLY"]).execute
-        plan = make(flags=["FFTW_MEASURE"])
-        _keep("fftw-wisdom", pyfftw.export_wisdom()[1])
-        return plan.execute
+def _plan(source: np.ndarray, target: np.ndarray, axes: Axes, *, forward: bool) -> Transform:
+    by_fftw = axes != BOTH or cache.read("fft-library") == b"fftw"
+    return _LIBRARIES["fftw" if by_fftw else "opencv"](source, target, axes, forward)
 
 
-def _scipy_plan(source: np.ndarray, target: np.ndarray, axes: Axes, forward: bool) -> Callable[[], None]:
-    from scipy import fft
-
-    def execute() -> None:
-        if source is not target:
-            target[:] = fft.rfftn(source, axes=axes)
-        elif forward:
-            target[:] = fft.fftn(source, axes=axes, overwrite_x=True)
-        else:
-            target[:] = fft.ifftn(source, axes=axes, norm="forward", overwrite_x=True)
-
-    return execute
+def _opencv_plan(source: np.ndarray, target: np.ndarray, axes: Axes, forward: bool) -> Transform:
+    if source is not target:
+        return functools.partial(cv2.dft, source, pairs(target), cv2.DFT_COMPLEX_OUTPUT)
+    return functools.partial(cv2.dft, pairs(source), pairs(target), 0 if forward else cv2.DFT_INVERSE)
 
 
-@functools.cache
-def _load_wisdom() -> None:
-    pyfftw.import_wisdom((b"", _kept("fftw-wisdom"), b""))  # FFTW ignores what it cannot parse
-
-
-def _kept(name: str) -> bytes:
-    try:
-        return (cache_folder() / name).read_bytes()
-    except OSError:
-        return b""
-
-
-def _keep(name: str, content: bytes) -> None:
-    """A cache that cannot be written costs time and nothing else."""
-    path = cache_folder() / name
-    with contextlib.suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        unfinished = Path(f"{path}.{os.getpid()}")
-        unfinished.write_bytes(content)
-        unfinished.replace(path)
+_LIBRARIES = {"opencv": _opencv_plan, "fftw": fftw.plan}

@@ -11,7 +11,7 @@ from lidhm.optics.tiles import Window, in_parallel
 MOST_SATURATED = 0.01
 _BLOCK_PX = 32
 _BACKGROUND_SIGMA_PX = 96
-_FLICKER_AGREEMENT = 0.5  # correlation of the row means of the frame's left and right
+_FLICKER_AGREEMENT = 0.5  # correlation of the row means of any two thirds of the frame
 
 
 def contrast(hologram: Hologram, window: Window) -> np.ndarray:
@@ -98,8 +98,10 @@ def _remove_flicker(fringes: np.ndarray, planes: list[Window], weights: np.ndarr
     """Divide out the rolling shutter's bands, if rows are bright or dark right across the frame."""
     third = fringes.shape[1] // 6 * 2
     left, middle, right = (fringes[:, n * third : (n + 1) * third].mean(axis=1) for n in range(3))
-    if left @ right <= _FLICKER_AGREEMENT * np.linalg.norm(left) * np.linalg.norm(right):
-        return
+    # The middle must agree too: the rings of one object are alike to its left and right.
+    for one, other in ((left, right), (left, middle), (middle, right)):
+        if one @ other <= _FLICKER_AGREEMENT * np.linalg.norm(one) * np.linalg.norm(other):
+            return
     gain = np.clip(1 + (left + middle + right) / 3, 0.5, 2)[:, None]
     for plane, weight in zip(planes, weights.tolist(), strict=True):
         fringes[plane] = (fringes[plane] + weight) / gain[plane[0]] - weight

@@ -20,12 +20,16 @@ assert np.allclose(work.values / image.size, image, atol=1e-5)
 """
 
 
-def run(home, code=TRANSFORM):
+def run(home, code=TRANSFORM, library=None):
+    if library:
+        (home / "cache").mkdir(exist_ok=True)
+        (home / "cache" / "fft-library").write_text(library)
     done = subprocess.run(
         [sys.executable, "-c", code],
         env=os.environ | {"LIDHM_HOME": str(home)},
         capture_output=True,
         text=True,
+        timeout=120,
     )
     assert done.returncode == 0, done.stderr
     return done.stdout
@@ -35,7 +39,7 @@ def test_plans_are_kept_and_a_corrupt_cache_is_replaced(tmp_path):
     wisdom = tmp_path / "cache" / "fftw-wisdom"
     wisdom.parent.mkdir()
     wisdom.write_bytes(b"(fftw-3.3.5 \xff\x00 nonsense")
-    run(tmp_path)
+    run(tmp_path, library="fftw")
     written = wisdom.stat().st_mtime_ns
     run(tmp_path)
     assert b"fftwf_wisdom" in wisdom.read_bytes() and wisdom.stat().st_mtime_ns == written
@@ -43,17 +47,12 @@ def test_plans_are_kept_and_a_corrupt_cache_is_replaced(tmp_path):
 
 def test_a_home_that_cannot_be_written_costs_only_time(tmp_path):
     (tmp_path / "file").touch()
-    assert run(tmp_path / "file" / "home", TRANSFORM + "print('done')") == "done\n"
+    assert run(tmp_path / "file" / "home", TRANSFORM + "fft.plane((4, 8), (1,)); print('done')") == "done\n"
 
 
-@pytest.mark.parametrize("library", ["fftw", "scipy"])
-def test_the_stored_library_is_used(tmp_path, library):
-    (tmp_path / "cache").mkdir()
-    (tmp_path / "cache" / "fft-library").write_text(library)
-    assert (
-        run(tmp_path, TRANSFORM + "import sys; print('scipy.fft' in sys.modules)")
-        == f"{library == 'scipy'}\n"
-    )
+def test_a_first_run_plans_nothing(tmp_path):
+    run(tmp_path)
+    assert not list(tmp_path.iterdir())
 
 
 def test_the_faster_library_is_stored(tmp_path):
@@ -61,5 +60,30 @@ def test_the_faster_library_is_stored(tmp_path):
     assert (tmp_path / "cache" / "fft-library").read_text() == faster.strip()
 
 
-def test_pyfftw_itself_still_imports_afterwards(tmp_path):
-    assert run(tmp_path, TRANSFORM + "import pyfftw; print(pyfftw.FFTW is fft.pyfftw.FFTW)") == "True\n"
+def test_pyfftw_is_whole_when_it_is_imported_afterwards(tmp_path):
+    code = """
+import sys
+assert not [name for name in sys.modules if name.startswith(("pyfftw", "scipy"))]
+import pyfftw
+assert pyfftw.pyfftw.FFTW is pyfftw.FFTW
+print(pyfftw.interfaces.numpy_fft.fft(np.ones(4))[0].real)
+"""
+    assert run(tmp_path, TRANSFORM + code, library="fftw") == "4.0\n"
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_child_forked_while_another_thread_plans_can_plan_too(tmp_path):
+    code = """
+import os, signal, threading
+from lidhm.optics import fft, fftw
+planning = threading.Thread(target=fft.plane, args=((40, 1120), (1,)))
+planning.start()
+while planning.is_alive() and not fftw._planner.locked():
+    pass
+if not (child := os.fork()):
+    signal.alarm(60)
+    fft.plane((4, 8), (1,)).forward()
+    os._exit(0)
+print(os.waitpid(child, 0)[1])
+"""
+    assert run(tmp_path, code) == "0\n"
