@@ -2,24 +2,31 @@
 
 import dataclasses
 import io
-from collections.abc import Iterable, Iterator, Mapping
+import math
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
+from lidhm.core import memory
 from lidhm.core.errors import FileError
 from lidhm.core.hologram import Hologram, Source
 from lidhm.core.settings import Settings
 from lidhm.files import formats, light, sensor, settings, stored
 from lidhm.files.access import explained
-from lidhm.files.formats import Frame
-from lidhm.files.output import result_files, write_atomic
+from lidhm.files.listing import image_files as image_files
+from lidhm.files.listing import natural_key as natural_key
+from lidhm.files.output import write_atomic
+from lidhm.files.raster import Raster
 
 Image = str | Path | np.ndarray
 
-_OPTICS = ("wavelength_nm", "bandwidth_nm", "pixel_um", "source_mm", "medium_index")
+_WORKING_BYTES = 100_000_000  # what any analysis takes, and then for each pixel of its region:
+_WORKING_PIXEL_BYTES = 6
+_DIMMEST_BLANK = 0.2  # of the frame's brightness; a dark frame's pedestal stays under this
+_MOST_CLIPPED_BLANK = 0.01
 
 
 def read_holograms(
@@ -38,6 +45,12 @@ def read_holograms(
         if counts.processed and frame.samples.ndim == 3 and "wavelength_nm" not in own | given:
             light.refuse_smear(frame.name, frame.samples[..., :3])
         chosen = Settings(**stated | {key: getattr(counts, key) for key in sensor.SENSOR_KEYS})
+        memory.require(
+            _WORKING_BYTES
+            + _WORKING_PIXEL_BYTES * math.prod(chosen.roi[2:] if chosen.roi else counts.pixels.shape),
+            f"Analysing {frame.name}",
+            "Choose a region with --roi, or use fewer --jobs.",
+        )
         origin = Source(
             name=frame.name.encode(errors="replace").decode(),  # a file's name need not be valid Unicode
             sha256=frame.sha256,
@@ -56,34 +69,6 @@ def read_holograms(
 def with_options(hologram: Hologram, options: Mapping[str, Any]) -> Hologram:
     """A frame that was already read, with some of its settings changed."""
     return dataclasses.replace(hologram, settings=replace(hologram.settings, **settings.given(options)))
-
-
-def image_files(paths: Iterable[str | Path], background: str | Path | None = None) -> list[Path]:
-    """The files named and the images in the folders named, each once. A folder's blank frame is left out."""
-    blank = Path(background).resolve() if background else None
-    files: dict[Path, Path] = {}
-    for path in map(Path, paths):
-        found = [file for file in _images_in(path) if file.resolve() != blank] if path.is_dir() else [path]
-        if not found:
-            raise FileError(f"{path} holds no images ({', '.join(formats.SUFFIXES)}).")
-        for file in found:
-            files.setdefault(file.resolve(), file)
-    return list(files.values())
-
-
-def _images_in(folder: Path, skip: frozenset[Path] = frozenset()) -> list[Path]:
-    """The images in a folder and below it, apart from hidden ones and those among lidhm's own results."""
-    found = []
-    with explained(folder, "read"):
-        skip |= result_files(folder)
-        for entry in sorted(folder.iterdir()):
-            if entry.name.startswith(".") or entry in skip:
-                continue
-            if entry.is_dir():
-                found += [] if entry.is_symlink() else _images_in(entry, skip)
-            elif entry.suffix.lower() in formats.SUFFIXES:
-                found.append(entry)
-    return found
 
 
 def write_hologram(path: str | Path, pixels: np.ndarray, sidecar: Mapping[str, Any]) -> None:
@@ -140,7 +125,7 @@ def _fiji_scale(pixel_um: float, **metadata: Any) -> dict[str, Any]:
     }
 
 
-def _frames(source: Image, page: int | None = None) -> Iterator[tuple[Frame, dict[str, Any], bool]]:
+def _frames(source: Image, page: int | None = None) -> Iterator[tuple[Raster, dict[str, Any], bool]]:
     """Each frame, the settings that came with it, and whether it is simulated."""
     if isinstance(source, np.ndarray):
         yield formats.array_frame(source), {}, False
@@ -151,15 +136,15 @@ def _frames(source: Image, page: int | None = None) -> Iterator[tuple[Frame, dic
         yield frame, settings.checked(frame.stated.items(), path) | sidecar, simulated
 
 
-def _optics_assumed(frame: Frame, stated: Mapping[str, Any], chosen: Settings) -> Iterator[str]:
+def _optics_assumed(frame: Raster, stated: Mapping[str, Any], chosen: Settings) -> Iterator[str]:
     if frame.stated.get("pixel_um") == chosen.pixel_um != Settings().pixel_um:
         yield f"The file's own scale, {chosen.pixel_um:g} µm a pixel, was taken as the sensor's pitch."
-    if unstated := [f"{key} {getattr(chosen, key):g}" for key in _OPTICS if key not in stated]:
+    if unstated := [f"{key} {getattr(chosen, key):g}" for key in settings.OPTICS if key not in stated]:
         yield f"The default rig was assumed for: {', '.join(unstated)}."
 
 
 def _background(
-    source: Image, frame: Frame, counts: sensor.Counts, stated: Mapping[str, Any]
+    source: Image, frame: Raster, counts: sensor.Counts, stated: Mapping[str, Any]
 ) -> tuple[np.ndarray, str]:
     """A blank frame on the scale of `counts`, and its hash."""
     frames = _frames(source)
@@ -181,7 +166,20 @@ def _background(
             f"Of the background {blank.name} and {frame.name}, one is raw and one is a processed picture. "
             "Save both in the same way."
         )
+    _check_blank(blank.name, found, counts)
     if (found.black_level, found.white_level) == (counts.black_level, counts.white_level):
         return found.pixels, blank.sha256
     gain = (counts.white_level - counts.black_level) / (found.white_level - found.black_level)
     return (found.pixels.astype(np.float32) - found.black_level) * gain + counts.black_level, blank.sha256
+
+
+def _check_blank(name: str, blank: sensor.Counts, frame: sensor.Counts) -> None:
+    def exposure(counts: sensor.Counts) -> float:
+        lit = light.plane_levels(counts.pixels).max()
+        return (lit - counts.black_level) / (counts.white_level - counts.black_level)
+
+    advice = "Take it with the light on and no sample, exposed as the hologram is."
+    if exposure(blank) <= max(_DIMMEST_BLANK * exposure(frame), 0):
+        raise FileError(f"The background {name} is dark. {advice}")
+    if np.mean(light.survey(blank.pixels) >= blank.white_level) > _MOST_CLIPPED_BLANK:
+        raise FileError(f"The background {name} is saturated. {advice}")

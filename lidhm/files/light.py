@@ -11,6 +11,7 @@ COLOURS = ("red", "green", "blue")
 _LIT_BY_NM = {"red": (570, 2000), "green": (465, 610), "blue": (200, 505)}
 _DOMINANT = 2.0  # a colour this many times brighter than the next is the light's own
 _PLANES_DIFFER = 0.05
+_ALIKE = 0.8  # frames of one series are within this ratio of each other in brightness
 _PALE = 0.5  # dimmest sRGB channel over brightest: 0.75 or more in smears, 0.3 under a green LED
 _STAIN_SPREAD = 0.013  # 0.016 or more in smears, 0.007 in white-balanced holograms
 _ORDER_BY_BLUE: tuple[Bayer, ...] = ("BGGR", "GBRG", "GRBG", "RGGB")
@@ -40,6 +41,19 @@ def mosaic_order(levels: np.ndarray) -> Bayer:
         return "none"
     others = (0, 3) if abs(levels[1] - levels[2]) <= abs(levels[0] - levels[3]) else (1, 2)
     return _ORDER_BY_BLUE[max(others, key=lambda plane: levels[plane])]
+
+
+def is_one_picture(planes: list[np.ndarray]) -> bool:
+    """Whether these can be the colours of one picture: unless one is far the brightest, they look alike."""
+    if min(planes[0].shape) < 2 or planes[0].dtype.kind not in "uif":
+        return True
+    surveys = np.nan_to_num([survey(plane).ravel() for plane in planes], posinf=0, neginf=0).astype(float)
+    levels = surveys.mean(axis=1)
+    if levels.min() < _ALIKE * levels.max():
+        return True
+    first, second = surveys[:2] - levels[:2, None]
+    is_mosaic = mosaic_order(plane_levels(planes[0])) != "none"
+    return not is_mosaic and first @ second >= 0.5 * np.linalg.norm(first) * np.linalg.norm(second)
 
 
 def check_mosaic_light(name: str, levels: np.ndarray, wavelength_nm: float) -> None:

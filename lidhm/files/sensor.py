@@ -9,8 +9,8 @@ import numpy as np
 
 from lidhm.core.errors import FileError, SettingError
 from lidhm.core.settings import Bayer, Settings
-from lidhm.files import light
-from lidhm.files.formats import Frame
+from lidhm.files import light, raspberry
+from lidhm.files.raster import Raster
 
 SENSOR_KEYS = ("bayer", "black_level", "white_level")
 MIN_SIDE_PX = 16
@@ -32,13 +32,15 @@ class Counts:
     assumptions: tuple[str, ...]
 
 
-def interpret(frame: Frame, stated: Mapping[str, Any]) -> Counts:
+def interpret(frame: Raster, stated: Mapping[str, Any]) -> Counts:
     """Use what `stated` says of the sensor, work out the rest, and note each thing that was assumed."""
     if min(frame.samples.shape[:2]) < MIN_SIDE_PX:
         raise FileError(f"{frame.name} is under {MIN_SIDE_PX} pixels wide or high: too small for a hologram.")
-    notes: list[str] = []
+    notes = list(frame.notes)
     wavelength_nm = Settings(**stated).wavelength_nm
     samples = _finite(frame.name, _without_spare_channels(frame.samples, notes), notes)
+    raspberry.refuse_buffer(frame.name, samples)
+    _refuse_negative(frame.name, samples)
     colour = samples.ndim == 3
     if colour:
         scale = _picture_scale(samples, stated)
@@ -96,6 +98,18 @@ def _finite(name: str, samples: np.ndarray, notes: list[str]) -> np.ndarray:
             notes.append(f"Pixels that were NaN or infinite ({count:,}) took a neighbour's value.")
             return filled
     raise FileError(f"{name} has {count:,} pixels that are NaN or infinite, too many to fill in.")
+
+
+def _refuse_negative(name: str, samples: np.ndarray) -> None:
+    """Taking away a dark frame leaves some noise just under 0. Taking away the mean leaves far more."""
+    if samples.dtype.kind == "u":
+        return
+    survey = light.survey(samples).astype(float)
+    if np.mean(survey < -0.05 * abs(np.percentile(survey, 99))) > 0.05:
+        raise FileError(
+            f"{name} is {np.mean(survey < 0):.0%} negative, as if its mean had been subtracted. "
+            "Give the frame as the sensor recorded it, and any blank frame with --background."
+        )
 
 
 def _picture_scale(colour: np.ndarray, stated: Mapping[str, Any]) -> int | None:

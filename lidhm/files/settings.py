@@ -19,6 +19,7 @@ from lidhm.files import stored
 from lidhm.files.access import read_text
 
 MAX_SETTINGS_BYTES = 1_000_000
+OPTICS = ("wavelength_nm", "bandwidth_nm", "pixel_um", "source_mm", "medium_index")
 
 
 class Setting(NamedTuple):

@@ -1,10 +1,11 @@
-"""CSV that spreadsheets open safely, and CSV as spreadsheets save it."""
+"""CSV that spreadsheets open safely, and tables as spreadsheets save them."""
 
 import csv
 import io
+import itertools
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,9 @@ from typing import Any
 import numpy as np
 
 from lidhm.core.errors import FileError
+from lidhm.files import workbook
 from lidhm.files.access import read_text
+from lidhm.files.workbook import Lines
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _HEADER_WITHIN_LINES = 20
@@ -25,6 +28,7 @@ class Row:
 
     place: str  # "sheet.csv, line 4", for messages
     values: dict[str, str]
+    headers: Mapping[str, str]  # every column's name, and how the table spells it
 
     def __getitem__(self, column: str) -> str:
         return self.values.get(column, "")
@@ -52,37 +56,60 @@ def csv_text(columns: Mapping[str, Sequence[Any] | np.ndarray]) -> str:
 
 
 def read_table(path: str | Path, required: Sequence[str]) -> list[Row]:
-    """The rows under the first line that names every `required` column.
+    """The rows under the first line that names every `required` column, from CSV or an Excel workbook.
 
     Commas, semicolons or tabs may part the columns. Their names come back in lower case, with
     underscores for spaces. Empty rows are skipped.
     """
-    lines = io.StringIO(read_text(Path(path)), newline="").readlines()
+    path = Path(path)
     try:
-        start, delimiter, names = _header(path, lines, required)
-        reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
-        rows = []
-        for cells in reader:
-            place, texts = f"{path}, line {start + reader.line_num}", [_text(cell) for cell in cells]
-            if any(texts[len(names) :]):
-                raise FileError(f"{place} has more values than columns. Put quotes around any with a comma.")
-            if any(texts):
-                rows.append(Row(place, dict(zip(names, texts, strict=False))))
-    except csv.Error as error:
-        raise FileError(f"{path} is not a readable CSV file: {error}.") from error
-    return rows
-
-
-def _header(path: str | Path, lines: list[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
-    for number, line in enumerate(lines[:_HEADER_WITHIN_LINES], 1):
-        for delimiter in ",;\t":
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            names = [re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in cells]
+        for header, lines in _workbook_headers(path) if workbook.is_workbook(path) else _csv_headers(path):
+            names = [re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in header]
             if set(required) <= set(names):
                 if twice := next((name for name in names if name and names.count(name) > 1), None):
                     raise FileError(f"{path} has two columns named {twice}.")
-                return number, delimiter, names
+                headers = {name: _text(cell) for name, cell in zip(names, header, strict=True) if name}
+                return list(_rows(names, headers, lines))
+    except csv.Error as error:
+        raise FileError(f"{path} is not a readable CSV file: {error}.") from error
     raise FileError(f"{path} needs a header row with the columns {', '.join(required)}.")
+
+
+def _csv_headers(path: Path) -> Iterator[tuple[list[str], Lines]]:
+    """Each line that may be the header, under each delimiter, with the lines that follow it."""
+
+    def below(start: int, delimiter: str) -> Lines:
+        reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
+        for cells in reader:
+            yield f"{path}, line {start + reader.line_num}", cells
+
+    lines = io.StringIO(read_text(path), newline="").readlines()
+    for number, line in enumerate(lines[:_HEADER_WITHIN_LINES], 1):
+        for delimiter in ",;\t":
+            yield (
+                next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []),
+                below(number, delimiter),
+            )
+
+
+def _workbook_headers(path: Path) -> Iterator[tuple[list[str], Lines]]:
+    """The same for each sheet. Cells right of the header are notes: no comma can have strayed there."""
+
+    def below(lines: Lines, width: int) -> Lines:
+        return ((place, cells[:width]) for place, cells in lines)
+
+    for lines in workbook.sheets(path):
+        for _, cells in itertools.islice(lines, _HEADER_WITHIN_LINES):
+            yield cells, below(lines, len(cells))
+
+
+def _rows(names: list[str], headers: Mapping[str, str], lines: Lines) -> Iterator[Row]:
+    for place, cells in lines:
+        texts = [_text(cell) for cell in cells]
+        if any(texts[len(names) :]):
+            raise FileError(f"{place} has more values than columns. Put quotes around any with a comma.")
+        if any(texts):
+            yield Row(place, dict(zip(names, texts, strict=False)), headers)
 
 
 def _text(cell: str) -> str:

@@ -3,6 +3,8 @@
 import hashlib
 import io
 import struct
+import subprocess
+import sys
 import tracemalloc
 import zlib
 
@@ -15,10 +17,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from PIL import Image
 
+from lidhm.core import memory
 from lidhm.core.errors import FileError, LidhmError
 from lidhm.files import formats
-from lidhm.files.images import image_files, read_holograms, write_hologram, write_map, write_stack
-from lidhm.files.output import staged
+from lidhm.files.images import read_holograms, write_hologram, write_map, write_stack
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
 SENSOR = {"bayer": "BGGR", "black_level": 256, "white_level": 4095}
@@ -86,6 +88,7 @@ def test_every_lossless_form_gives_the_same_counts(tmp_path, read, mosaic, name,
     assert hologram.pixels.dtype in (np.uint16, np.float32) and hologram.pixels.flags.c_contiguous
     assert {key: getattr(hologram.settings, key) for key in SENSOR} == SENSOR
     assert (hologram.source.name, hologram.source.processed) == (name, False)
+    assert formats.frame_shape(path) == mosaic.shape
     assert hologram.source.sha256 == hashlib.sha256(path.read_bytes()).hexdigest()
 
 
@@ -169,6 +172,8 @@ def whole_files(tmp_path_factory, mosaic, picture_of):
         LOSSLESS[name](folder / name, mosaic[:48, :64])
     for name in ("a.jpg", "a.bmp"):
         Image.fromarray(picture_of(0.03, 0.4, 0.12)[:48, :64]).save(folder / name)
+    for name, layout in (("imagej.tif", {"imagej": True}), ("stack.tif", {"compression": "zlib"})):
+        tifffile.imwrite(folder / name, np.stack([mosaic[:48, :64]] * 2), **layout)
     return {path.name: path.read_bytes() for path in sorted(folder.iterdir())}
 
 
@@ -231,6 +236,8 @@ def test_an_oversized_frame_is_refused_before_it_is_allocated(tmp_path, read, wh
             for tag in ("ImageWidth", "ImageLength"):
                 tiff.pages[0].tags[tag].overwrite(20_000)
     tracemalloc.start()
+    for name in ("a.png", "a.bmp", "a.jpg"):
+        assert formats.frame_shape(tmp_path / name) == (20_000, 20_000)
     for name in [*huge, *tiffs]:
         with pytest.raises(FileError, match="20,000 × 20,000 pixels; the limit is 200 megapixels"):
             read(tmp_path / name)
@@ -275,14 +282,51 @@ def test_maps_carry_their_scale_as_fiji_reads_it(tmp_path, read, scene):
     assert hologram.settings.pixel_um == 1.12 and "own scale" in " ".join(hologram.source.assumptions)
 
 
-def test_a_folder_gives_its_images_but_not_results_or_the_blank(tmp_path):
-    for name in ("a.PNG", "a.json", "._a.PNG", "blank.png", "day 2/b.tif"):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).touch()
-    with staged(tmp_path / "day 2") as scratch:
-        (scratch / "result.json").touch()
-        (scratch / "phase.tif").touch()
-    found = image_files([tmp_path, tmp_path / "day 2/../a.PNG"], tmp_path / "blank.png")
-    assert found == [tmp_path / "a.PNG", tmp_path / "day 2/b.tif"]
-    with pytest.raises(FileError, match="holds no images"):
-        image_files([tmp_path / "home"])
+def test_a_phone_photograph_is_read_upright(tmp_path, picture_of):
+    pillow_heif = pytest.importorskip("pillow_heif")
+    picture = picture_of(0.6, 0.4, 0.5)
+    picture[:40, :40] = 0
+    on_its_side, exif = Image.fromarray(np.rot90(picture)), Image.Exif()
+    exif[274] = 6  # turn it clockwise to view
+    on_its_side.info["exif"] = exif.tobytes()
+    heif = pillow_heif.from_bytes("RGB", on_its_side.size, on_its_side.tobytes())
+    heif.save(path := tmp_path / "IMG_0001.HEIC", quality=90, exif=exif.tobytes())
+    (frame,) = formats.read_frames(path)
+    assert formats.frame_shape(path) == picture.shape[:2] and frame.lossy
+    assert np.abs(frame.samples - picture.astype(int)).mean() < 3
+    path.write_bytes(path.read_bytes()[:-2000])
+    with pytest.raises(FileError, match="damaged or incomplete HEIC"):
+        next(formats.read_frames(path))
+
+
+def test_without_its_decoder_a_phone_photograph_says_what_to_install(tmp_path, read, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    (tmp_path / "a.heic").write_bytes(b"\0\0\0\x18ftypheic")
+    with pytest.raises(FileError, match="pip install pillow-heif"):
+        read(tmp_path / "a.heic")
+
+
+def test_what_would_not_fit_in_memory_is_refused_beforehand(tmp_path, read, mosaic, monkeypatch):
+    LOSSLESS["a.png"](path := tmp_path / "a.png", np.tile(mosaic, (4, 4)))
+    monkeypatch.setattr(memory, "available_bytes", lambda: 1e6)
+    with pytest.raises(FileError, match=r"Reading .*a.png needs about 2 MB of memory, and 1 MB is free"):
+        read(path)
+    monkeypatch.setattr(memory, "available_bytes", lambda: 101e6)
+    with pytest.raises(FileError, match=r"Analysing a.png needs about 103 MB .* --roi"):
+        read(path)
+    assert read(path, roi=(0, 0, 256, 256)).source.shape == (640, 832)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs ulimit and /proc")
+def test_a_frame_too_large_for_a_real_limit_gets_one_line(tmp_path):
+    np.lib.format.open_memmap(tmp_path / "a.npy", "w+", np.float64, (13_000, 13_000))  # a sparse file
+    command = ["sh", "-c", 'ulimit -v 2000000; exec "$@"', "-", sys.executable, "-m", "lidhm", "reconstruct"]
+    done = subprocess.run([*command, tmp_path / "a.npy", "--out", tmp_path], capture_output=True, text=True)
+    assert done.returncode == 2 and done.stderr.count("\n") == 1 and "MB of memory" in done.stderr
+
+
+def test_each_library_s_way_of_running_out_of_memory_is_known():
+    with pytest.raises(cv2.error) as opencv:
+        cv2.resize(np.zeros((2, 2)), (2**30, 2**20))
+    assert memory.ran_out(opencv.value) and memory.ran_out(MemoryError())
+    assert not memory.ran_out(ValueError("cannot reshape"))

@@ -176,6 +176,25 @@ def test_a_background_that_does_not_match_is_refused(read, mosaic, picture_of):
         read(mosaic, background=picture_of(0.03, 0.4, 0.12))
 
 
+def test_a_dark_or_saturated_background_is_refused_by_name(read, mosaic, scene):
+    grey = np.rint(1500 * scene).astype(np.uint16)
+    unlit = np.random.default_rng(0).normal(256, 2, mosaic.shape).astype(np.uint16)
+    blanks = {"dark": [0 * mosaic, unlit], "saturated": [0 * mosaic + 4095, np.minimum(2 * mosaic, 4095)]}
+    for cause, frames in blanks.items():
+        for frame, stated in ((mosaic, {}), (mosaic, {"black_level": 256, "white_level": 4095}), (grey, {})):
+            for blank in frames:
+                with pytest.raises(FileError, match=f"The background array is {cause}"):
+                    read(frame, background=blank, **stated)
+
+
+def test_a_subtracted_mean_is_refused_but_a_subtracted_dark_frame_is_not(read, mosaic, mosaic_of, scene):
+    for centred in (scene - scene.mean(), mosaic - mosaic.mean(), np.int16(1000 * scene - 1000)):
+        with pytest.raises(FileError, match="negative, as if its mean had been subtracted"):
+            read(centred)
+    dark = np.random.default_rng(0).normal(256, 3, mosaic.shape)
+    assert read(mosaic_of(red=900, green=0, blue=0) - dark, wavelength_nm=650).settings.black_level == 0
+
+
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @settings(derandomize=True, database=None, deadline=None, max_examples=300)
 @given(
