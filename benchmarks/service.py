@@ -19,9 +19,14 @@ from contextlib import closing, suppress
 from http.client import HTTPException
 from pathlib import Path
 
+from msgspec.structs import replace
+
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from lidhm.files.images import read_holograms
+from lidhm.records.database import Database
+from lidhm.records.index import Index
+from lidhm.records.shelf import Shelf
 from tests.web.service import serving, settle_in, until
 
 KILLS, CAPTURES, LARGE_HISTORY = 50, 200, 10_000
@@ -45,11 +50,14 @@ class Client:
         return 1000 * (time.perf_counter() - start)
 
     def capture(self, seen=lambda job: None, **order):
-        job = self("captures", "POST", **order)
+        return self.run("captures", seen, **order)
+
+    def run(self, path, seen=lambda job: None, **body):
+        job = self(path, "POST", **body)
         while job["state"] == "running":
             time.sleep(0.01)
             seen(job := self(f"jobs/{job['id']}"))
-        assert job["state"] == "done", job
+        assert job["state"] == "done" or "stays as it was" in job["message"], job
         return job["record"]
 
     def settled(self):
@@ -61,7 +69,8 @@ class Client:
 
 
 def kills(home):
-    """SIGKILL at a random moment of back-to-back captures and reviews. The page cache survives that."""
+    """SIGKILL at a random moment of captures, reviews and new analyses. The page cache survives that."""
+    results = {}
     chance, frames, verdicts, interrupted = random.Random(0), {}, set(), 0
     with serving(home) as (_, address):
         api, start = Client(address).settled(), time.perf_counter()
@@ -71,19 +80,24 @@ def kills(home):
         with serving(home) as (process, address):
             api = Client(address).settled()
             api("simulator", "POST", slide="infected")
-            threading.Timer(chance.uniform(0, 2.5 * capture_s), process.kill).start()
+            threading.Timer(chance.uniform(0, 4 * capture_s), process.kill).start()
             with suppress(OSError, HTTPException):
                 for turn in range(1000):
                     name = f"{kill}-{turn}"
                     number = api.capture(
                         lambda job, name=name: frames.update({job["record"]: name}), sample_id=name
                     )
+                    results[number] = api(f"records/{number}")["automatic"]
                     for cell in api(f"records/{number}/cells")[:1]:
                         api(f"records/{number}/cells/1/{cell['cell']}", "PUT", infected=False)
                         verdicts.add((number, cell["cell"]))
+                    if chance.random() < 0.5:
+                        api.capture(add_to=number)
+                    else:
+                        api.run(f"records/{number}/analysis")
             assert process.wait() == -9
         with closing(sqlite3.connect(f"file:{home}/records/records.sqlite?mode=ro", uri=True)) as index:
-            interrupted += index.execute("SELECT count(*) FROM records WHERE state != 'done'").fetchone()[0]
+            interrupted += index.execute("SELECT total(waiting OR NOT settled) FROM records").fetchone()[0]
     frames.pop(None)
     with serving(home) as (_, address):
         api = Client(address).settled()
@@ -95,6 +109,7 @@ def kills(home):
             for cell in api(f"records/{n}/cells")
             if cell["infected"] is False
         }
+        changed = sum(api(f"records/{n}/analyses")[0]["automatic"] != given for n, given in results.items())
         whole = sum(
             record["state"] == "done"
             and b"</html>"
@@ -104,9 +119,10 @@ def kills(home):
         )
     folders = len(list(home.glob("records/samples/*")))
     print(f"{KILLS} kills: lost {lost} of {len(frames)} acknowledged frames", end=" ")
-    print(f"and {len(verdicts - kept)} of {len(verdicts)} verdicts")
-    print(f"  {interrupted} records were unfinished at a kill; {whole} of {folders} are whole at the end")
-    return not lost and verdicts <= kept and whole == folders
+    print(f"and {len(verdicts - kept)} of {len(verdicts)} verdicts;", end=" ")
+    print(f"{changed} of {len(results)} results changed")
+    print(f"  {interrupted:.0f} records were unfinished at a kill; {whole} of {folders} are whole at the end")
+    return not lost and not changed and verdicts <= kept and whole == folders
 
 
 def memory(home):
@@ -156,30 +172,22 @@ def _analysis_s(api):
 
 
 def history(home):
-    """The large history repeats one real record's rows, under a thousand sample IDs."""
+    """The large history repeats one real record's row, under a thousand sample IDs."""
     with serving(home) as (_, address):
         api = Client(address).settled()
         api("simulator", "POST", slide="infected")
         for _ in range(3):
             api.capture(sample_id="s1")
         small = _feature_times(api)
-        with closing(sqlite3.connect(home / "records/records.sqlite")) as index, index:
-            for number in range(4, LARGE_HISTORY + 1):
-                index.execute(
-                    """INSERT INTO records SELECT ?1, created, kind, ?2, operator, calibration, simulated, ?2,
-                    state, revision, attempts, problem, automatic, NULL, views
-                    FROM records WHERE number = 2""",
-                    (number, f"s{number % 1000}"),
+        with closing(Database(home / "records/records.sqlite")) as database:
+            index = Index(database, Shelf(home / "records").load)
+            model = index.get(2)
+            index.put(
+                *(
+                    (replace(model, number=n, entry=replace(model.entry, sample_id=f"s{n % 1000}")), "")
+                    for n in range(4, LARGE_HISTORY + 1)
                 )
-                index.execute(
-                    "INSERT INTO frames SELECT ?, 1, created, blank, 0 FROM frames WHERE record = 2",
-                    (number,),
-                )
-                index.execute(
-                    """INSERT INTO cells SELECT ?, field, cell, x_px, y_px, dry_mass_pg, NULL
-                    FROM cells WHERE record = 2""",
-                    (number,),
-                )
+            )
         large = _feature_times(api)
     print(f"{'Median of 7, in ms':40}{'3 records':>12}{f'{LARGE_HISTORY:,}':>10}{'ratio':>8}")
     for name, small_ms in small.items():
@@ -189,7 +197,8 @@ def history(home):
 
 def _feature_times(api):
     verdict = f"records/1/cells/1/{api('records/1/cells')[0]['cell']}"
-    times = {"PUT a verdict": statistics.median(api.ms(verdict, "PUT", infected=False) for _ in range(7))}
+    turns = (False, None) * 3 + (False,)
+    times = {"PUT a verdict": statistics.median(api.ms(verdict, "PUT", infected=each) for each in turns)}
     start = time.perf_counter()
     api(verdict, "PUT", infected=True)
     until(lambda: api("records/1")["reviewed"])

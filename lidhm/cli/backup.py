@@ -24,3 +24,8 @@ def command(target: Path) -> None:
     with progress_bar() as progress:
         backup = back_up(target, progress)
     click.echo(f"Backed up {count(backup.records, 'record')}, the calibrations and the settings to {target}")
+    if backup.incomplete:
+        numbers = ", ".join(map(str, backup.incomplete))
+        click.echo(
+            f"These records had already lost a frame, which the backup lacks too: {numbers}.", err=True
+        )

@@ -40,10 +40,9 @@ def command(simulate: bool, slide: str | None, **asked: Any) -> None:
             click.echo(notice, err=True)
         if slide and isinstance(station.camera.microscope, SimulatedMicroscope):
             station.camera.call(partial(station.camera.microscope.load_slide, slide))
-        number = station.take(order, progress)
-        station.analyst.analyse(number, progress)
-        station.analyst.write_reports(number, progress)
-        result = station.analyst.result(number, progress)
+        number, request = station.take(order, progress)
+        result = station.analyse(number, request, progress)
+        assert result
         folder = station.records.shelf.folder(number)
     click.echo(f"{summary.as_text(result).rstrip()}\n\nStored as record {number}, in {folder}")
     if result.status == "invalid":

@@ -1,114 +1,170 @@
-"""Everything that lidhm keeps, as one ZIP file, and back again."""
+"""Everything that lidhm keeps, as one ZIP file."""
 
+import os
 import shutil
-import tempfile
+import time
 import zipfile
-import zlib
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
+import filelock
+import msgspec
 from msgspec import Struct
 
+from lidhm.calibration import store as calibrations
 from lidhm.core.clock import now
 from lidhm.core.errors import FileError
 from lidhm.core.home import cache_folder, config_folder, data_folder
 from lidhm.core.progress import Progress, silent
 from lidhm.files import stored
 from lidhm.files.access import explained
-from lidhm.records.database import Database
-from lidhm.records.model import stamp
-from lidhm.records.shelf import flush
-from lidhm.records.store import INDEX_FILE, records_folder, sole_owner
+from lidhm.records.database import VERSION, DamagedError, Database
+from lidhm.records.model import Record
+from lidhm.records.shelf import LINKS, RECORD, Shelf, check_mounted, flush
+from lidhm.records.store import INDEX_FILE, records_folder
 
-FORMAT_VERSION = 1
-_CONTENTS = "lidhm-backup.json"
-_SET_ASIDE = "before-restore-"
+FORMAT_VERSION = 2
+CONTENTS = "lidhm-backup.json"
+SET_ASIDE = "before-restore-"
+
+_UNFINISHED = ".unfinished"
+_TRIES = 50
 
 
 class Backup(Struct, kw_only=True):
     format_version: int = FORMAT_VERSION
     created: str
     records: int
+    files: dict[str, int] | None = None  # each one's size; 0.1.0 listed none
+    incomplete: list[int] = []  # the records that had already lost a frame
 
 
 def back_up(target: Path, progress: Progress = silent) -> Backup:
-    """Safe while the service runs. The index is copied first, so it names no frame that the backup lacks."""
+    """Safe while the service runs: each record is copied as it stood at one moment."""
     if target.exists():
         raise FileError(f"{target} already exists, and a backup never replaces a file. Give a new name.")
-    with explained(target, "write"), tempfile.TemporaryDirectory(dir=target.parent, prefix=".lidhm-") as name:
-        scratch, members = Path(name), {}
-        if (index := records_folder() / INDEX_FILE).exists():
-            with closing(Database(index)) as database:
-                database.copy_to(scratch / INDEX_FILE)
-            members[f"data/records/{INDEX_FILE}"] = scratch / INDEX_FILE
-        members |= _kept_files()
-        backup = Backup(created=now(), records=len(list(records_folder().glob("samples/*/field-1"))))
-        with zipfile.ZipFile(scratch / "backup", "w", strict_timestamps=False) as archive:
-            archive.writestr(_CONTENTS, stored.encode(backup))
-            for done, (member, path) in enumerate(members.items()):
-                progress("Backing up", done / len(members))
-                try:
-                    archive.write(path, member)
-                except FileNotFoundError:
-                    raise FileError("A record changed while it was being copied. Back up again.") from None
-        flush(scratch / "backup")
-        (scratch / "backup").rename(target)
+    shelf, backup = Shelf(records_folder()), Backup(created=now(), records=0)
+    for folder in (shelf.root, shelf.samples, shelf.blanks, calibrations.folder()):
+        check_mounted(folder)
+    with _unfinished(target) as file, zipfile.ZipFile(file, "w") as archive:
+        _add_old_index(archive, shelf.root / INDEX_FILE)
+        for done, number in enumerate(numbers := shelf.numbers()):
+            progress("Backing up", done / len(numbers))
+            with _at_one_moment(shelf.folder(number)) as (record, files):
+                for path, source in files.items():
+                    _add(archive, f"data/{path.relative_to(data_folder()).as_posix()}", source)
+            backup.records += bool(files)
+            if record and missing_frames(shelf, record):
+                backup.incomplete.append(number)
+        for name, path in _other_files(
+            shelf
+        ).items():  # last, so that each blank that a record names is there
+            with explained(path, "back up"), suppress(FileNotFoundError), path.open("rb") as source:
+                _add(archive, name, source)
+        backup.files = {member.filename: member.file_size for member in archive.infolist()}
+        archive.writestr(CONTENTS, stored.encode(backup))
+    return backup
+
+
+def missing_frames(shelf: Shelf, record: Record) -> bool:
+    frames = (
+        shelf.field_folder(record.number, f.number) / f.label.file for f in record.included if not f.moved
+    )
+    return not all(path.exists() for path in frames)
+
+
+@contextmanager
+def _unfinished(target: Path) -> Iterator[IO[bytes]]:
+    """A file that gets its name once it is whole. What a killed backup left, the next one removes."""
+    with explained(target, "write"):
+        data_folder().mkdir(parents=True, exist_ok=True)
+        path = target.with_name(f"{target.name}.lidhm{_UNFINISHED}")
+        with filelock.FileLock(data_folder() / "backup.lock"):
+            for left in target.parent.glob(f"*.lidhm{_UNFINISHED}"):
+                left.unlink()
+            try:
+                with path.open("xb") as file:
+                    yield file
+                flush(path)
+                path.rename(target)
+            finally:
+                path.unlink(missing_ok=True)
         flush(target.parent)
-    return backup
 
 
-def restore(source: Path, *, replace: bool, progress: Progress = silent) -> tuple[Backup, Path | None]:
-    """Unpack and check all of it before anything changes. Also returns where the replaced files went."""
-    with sole_owner(), tempfile.TemporaryDirectory(dir=data_folder(), prefix=".lidhm-") as name:
-        if not replace and any(
-            any(data_folder().glob(kept)) for kept in ("records/samples/*", "calibrations/*.json")
-        ):
-            raise FileError(
-                f"{data_folder()} already has records or calibrations. Add --replace to set them aside."
-            )
-        scratch, aside = Path(name), data_folder() / f"{_SET_ASIDE}{stamp()}"
-        backup = _unpack(source, scratch, progress)
-        for part, home in (("config", config_folder()), ("data", data_folder())):
-            home.mkdir(parents=True, exist_ok=True)
-            for entry in (scratch / part).glob("*"):
-                if (home / entry.name).exists():
-                    aside.mkdir(exist_ok=True)
-                    shutil.move(home / entry.name, aside)
-                shutil.move(entry, home)
-            flush(home)
-        return backup, aside if aside.exists() else None
+def _add(archive: zipfile.ZipFile, name: str, source: IO[bytes]) -> None:
+    facts = os.fstat(source.fileno())
+    member = zipfile.ZipInfo(name, max(time.localtime(facts.st_mtime)[:6], (1980, 1, 1, 0, 0, 0)))
+    member.file_size = facts.st_size
+    with archive.open(member, "w") as copy:
+        shutil.copyfileobj(source, copy, 1 << 20)
 
 
-def _unpack(source: Path, scratch: Path, progress: Progress) -> Backup:
+def _add_old_index(archive: zipfile.ZipFile, path: Path) -> None:
+    """Today's index is rebuilt from the records' folders, but that of 0.1.0 holds the results."""
+    if path.exists():
+        with suppress(DamagedError), closing(Database(path)) as database:
+            if 0 < database.version < VERSION:
+                archive.writestr(f"data/records/{INDEX_FILE}", database.snapshot())
+
+
+@contextmanager
+def _at_one_moment(folder: Path) -> Iterator[tuple[Record | None, dict[Path, IO[bytes]]]]:
+    """A record's files, open. An open file can still be read after the service has replaced or deleted it."""
+    check_mounted(folder)
+    for _ in range(_TRIES):
+        with ExitStack() as stack:
+            before = _content(folder / RECORD)
+            try:
+                paths = [path for path in _walk(folder) if not _is_linked_result(path, folder)]
+                files: dict[Path, IO[bytes]] = {path: stack.enter_context(path.open("rb")) for path in paths}
+            except FileNotFoundError:
+                continue
+            except OSError as error:
+                raise FileError(f"Cannot read {error.filename}: {error.strerror}.") from error
+            if _content(folder / RECORD) == before:
+                yield _decoded(before), files
+                return
+    raise FileError("A record kept changing while it was being copied. Back up again.")
+
+
+def _content(path: Path) -> bytes:
     try:
-        with explained(source, "restore"), zipfile.ZipFile(source) as archive:
-            backup = stored.read(archive.extract(_CONTENTS, scratch), Backup, FORMAT_VERSION)
-            members = archive.infolist()
-            if sum(member.file_size for member in members) > shutil.disk_usage(scratch).free:
-                raise FileError(f"There is not enough room in {data_folder()} for {source}.")
-            for done, member in enumerate(members):
-                progress("Restoring", done / len(members))
-                archive.extract(member, scratch)
-    except (zipfile.BadZipFile, zlib.error, KeyError, EOFError) as error:
-        raise FileError(f"{source} is damaged, or is not a lidhm backup. Nothing was changed.") from error
-    if (index := scratch / "data/records" / INDEX_FILE).exists():
-        Database(index).close()
-    flush(*scratch.rglob("*"))
-    return backup
+        return path.read_bytes()
+    except FileNotFoundError:
+        return b""
 
 
-def _kept_files() -> dict[str, Path]:
+def _decoded(content: bytes) -> Record | None:
+    try:
+        return msgspec.json.decode(content, type=Record)
+    except msgspec.DecodeError:  # it is copied as it is, and mended when it is next opened
+        return None
+
+
+def _is_linked_result(path: Path, folder: Path) -> bool:
+    top = path.relative_to(folder).parts[0]
+    return top in LINKS and (folder / top).is_symlink()
+
+
+def _walk(folder: Path, skip: tuple[Path, ...] = (), above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """The files that are not hidden. Links are followed, since records often lie on another disk."""
+    if not folder.is_dir() or (real := folder.resolve()) in above:
+        return
+    for path in sorted(folder.iterdir()):
+        if path in skip or path.name.startswith((".", SET_ASIDE)) or path.name == "lost+found":
+            continue
+        yield from [path] if path.is_file() else _walk(path, skip, above | {real})
+
+
+def _other_files(shelf: Shelf) -> dict[str, Path]:
     """By their names in the archive. Settings go apart, since some systems keep them in another folder."""
     settings = sorted(config_folder().glob("*.toml"))
+    skip = (*settings, cache_folder(), shelf.samples, shelf.root / "incoming")
     files = {f"config/{path.name}": path for path in settings}
-    for path in sorted(data_folder().rglob("*")):
-        inside = path.relative_to(data_folder())
-        passing = (
-            path.is_relative_to(cache_folder())
-            or path.suffix in (".lock", ".zip")
-            or inside.as_posix().startswith((f"records/{INDEX_FILE}", "records/incoming", _SET_ASIDE))
-            or any(part.startswith(".") for part in inside.parts)
-        )
-        if path.is_file() and path not in settings and not passing:
-            files[f"data/{inside.as_posix()}"] = path
+    for path in _walk(data_folder(), skip):
+        if path.suffix not in (".lock", ".zip", _UNFINISHED) and not path.name.startswith(INDEX_FILE):
+            files[f"data/{path.relative_to(data_folder()).as_posix()}"] = path
     return files

@@ -1,4 +1,4 @@
-"""The SQLite file: its schema, its migrations and its transactions."""
+"""The SQLite file: its schema and its transactions."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -7,49 +7,34 @@ from pathlib import Path
 
 from lidhm.core.errors import FileError
 
-MIGRATIONS = (
-    """
+VERSION = 2
+"""The file's `user_version`. The index holds nothing of its own, so an older one is emptied and rebuilt."""
+
+_SCHEMA = f"""
+    BEGIN IMMEDIATE;
+    DROP TABLE IF EXISTS cells;
+    DROP TABLE IF EXISTS frames;
+    DROP TABLE IF EXISTS choices;
+    DROP TABLE IF EXISTS records;
     CREATE TABLE records (
         number INTEGER PRIMARY KEY AUTOINCREMENT,
         created TEXT NOT NULL,
         kind TEXT NOT NULL,
-        sample_id TEXT NOT NULL,
-        operator TEXT NOT NULL,
-        calibration TEXT,
         simulated INTEGER NOT NULL,
+        series TEXT NOT NULL,
         searchable TEXT NOT NULL,
-        state TEXT NOT NULL DEFAULT 'analysing',
-        revision INTEGER NOT NULL DEFAULT 0,
-        attempts INTEGER NOT NULL DEFAULT 0,
-        problem TEXT,
-        automatic TEXT,
-        reviewed TEXT,
-        views TEXT
+        waiting INTEGER NOT NULL,
+        settled INTEGER NOT NULL,
+        frames INTEGER NOT NULL,
+        fingerprint TEXT NOT NULL,
+        record BLOB NOT NULL
     );
-    CREATE INDEX records_by_state ON records (state);
-    CREATE INDEX records_by_sample_id ON records (sample_id);
-    CREATE TABLE frames (
-        record INTEGER NOT NULL REFERENCES records ON DELETE CASCADE,
-        field INTEGER NOT NULL,
-        created TEXT NOT NULL,
-        blank TEXT,
-        moved INTEGER NOT NULL DEFAULT 0,
-        PRIMARY KEY (record, field)
-    ) WITHOUT ROWID;
-    CREATE TABLE cells (
-        record INTEGER NOT NULL REFERENCES records ON DELETE CASCADE,
-        field INTEGER NOT NULL,
-        cell INTEGER NOT NULL,
-        x_px REAL NOT NULL,
-        y_px REAL NOT NULL,
-        dry_mass_pg REAL NOT NULL,
-        infected INTEGER,
-        PRIMARY KEY (record, field, cell)
-    ) WITHOUT ROWID;
-    CREATE TABLE choices (name TEXT PRIMARY KEY, value TEXT NOT NULL);
-    """,
-)
-"""Append only. The file's `user_version` counts those that it has had."""
+    CREATE INDEX records_unsettled ON records (number) WHERE NOT settled;
+    CREATE INDEX records_by_series ON records (series);
+    CREATE INDEX records_searched ON records (number, searchable, created, frames);
+    PRAGMA user_version = {VERSION};
+    COMMIT;
+"""
 
 
 class DamagedError(FileError):
@@ -65,7 +50,7 @@ class Database:
             # While one connection stays open, the others can close without a checkpoint each.
             self._keeper = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
             try:
-                self._migrate()
+                self.version = self._checked_version()
             except BaseException:
                 self._keeper.close()
                 raise
@@ -78,26 +63,30 @@ class Database:
         """Everything in the block is on the card when it ends, or nothing is."""
         with self._explained(), closing(sqlite3.connect(self.path, 30, isolation_level=None)) as connection:
             connection.row_factory = sqlite3.Row
-            connection.execute("PRAGMA foreign_keys = ON")
             connection.execute("PRAGMA synchronous = FULL")
             connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             yield connection
             connection.execute("COMMIT")
 
-    def copy_to(self, path: Path) -> None:
-        """A consistent copy, even while another process writes."""
-        with self._explained(), closing(sqlite3.connect(path)) as copy:
-            self._keeper.backup(copy)
+    def renew(self) -> None:
+        """Replace whatever tables it has by today's, empty, in one step."""
+        with self._explained():
+            self._keeper.execute("PRAGMA journal_mode = WAL")
+            self._keeper.executescript(_SCHEMA)
+        self.version = VERSION
 
-    def _migrate(self) -> None:
+    def snapshot(self) -> bytes:
+        """A consistent copy, even while another process writes."""
+        with self._explained():
+            return self._keeper.serialize()
+
+    def _checked_version(self) -> int:
         (version,) = self._keeper.execute("PRAGMA user_version").fetchone()
-        if version > len(MIGRATIONS):
+        if version > VERSION:
             raise FileError(f"{self.path} was written by a newer lidhm. Update lidhm to open it.")
         if self._keeper.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
             raise DamagedError(f"{self.path} is damaged.")
-        self._keeper.execute("PRAGMA journal_mode = WAL")
-        for reached, script in enumerate(MIGRATIONS[version:], version + 1):
-            self._keeper.executescript(f"BEGIN IMMEDIATE; {script} PRAGMA user_version = {reached}; COMMIT;")
+        return version
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

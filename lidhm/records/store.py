@@ -1,19 +1,28 @@
-"""Opening the records, and the changes that touch both the files and the index."""
+"""Opening the records, and changing them. Writing `record.json` is the one step that makes a change count."""
 
-from collections.abc import Iterator
+import secrets
+import shutil
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import filelock
+from msgspec.structs import replace
 
 from lidhm.core.errors import FileError
 from lidhm.core.home import data_folder
-from lidhm.records.database import DamagedError, Database
+from lidhm.files import stored
+from lidhm.records import recovery
+from lidhm.records.database import VERSION, DamagedError, Database
 from lidhm.records.index import Index
-from lidhm.records.model import ConflictError, Frame, stamp
-from lidhm.records.shelf import Shelf
+from lidhm.records.model import Change, ConflictError, Field, Label, Record, Request, stamp
+from lidhm.records.shelf import LABEL, Shelf
+from lidhm.records.upgrade import upgrade
 
 INDEX_FILE = "records.sqlite"
+RESTORING = ".lidhm-restoring"
+MAX_FIELDS = 20
 
 
 def records_folder() -> Path:
@@ -32,67 +41,142 @@ def sole_owner() -> Iterator[None]:
             "Use its screen, or stop it first: sudo systemctl stop lidhm"
         ) from None
     with held:
+        for folder in (data_folder(), records_folder()):  # what a killed restore had unpacked
+            shutil.rmtree(folder / RESTORING, ignore_errors=True)
         yield
 
 
 class Records:
-    """The frames are the truth: whatever the index lacks after a crash is added from them."""
+    """The folders are the truth, and the index is a copy that can be searched."""
 
-    def __init__(self, shelf: Shelf, index: Index) -> None:
-        self.shelf, self.index = shelf, index
-        self.notices: list[str] = []
+    def __init__(self, shelf: Shelf, index: Index, notices: list[str]) -> None:
+        self.shelf, self.index, self.notices = shelf, index, notices
+        self.revision = secrets.randbits(40)  # differs after each change, so that screens know to look
+        self._last_number = max(shelf.last_number(), index.highest_number())
+        self._lock = threading.RLock()
 
-    def add_frame(self, scratch: Path, frame: Frame, number: int | None) -> int:
-        """Store a folder from `shelf.scratch` as a new record, or as a further field of record `number`."""
+    def touch(self) -> None:
+        self.revision += 1
+
+    @contextmanager
+    def holding(self, number: int) -> Iterator[Record]:
+        """The record, which no other thread changes or deletes until the block ends."""
+        with self._lock:
+            yield self.index.get(number)
+
+    def save(self, record: Record) -> Record:
+        """Call it while `holding` the record."""
+        self.shelf.save(record)
         try:
-            with self.index.adding(frame, number) as (number, field):
-                self.shelf.place(scratch, frame, number, field)
-        except (FileError, OSError):
-            if number and not scratch.exists():  # placed but not indexed, it would block the next frame
-                self.shelf.field_folder(number, field).rename(scratch)
+            self.index.put((record, self.shelf.fingerprint(record.number)))
+        except FileError:
+            self.shelf.save(self.index.get(record.number))  # a refused change must not appear at a restart
             raise
-        return number
+        self.touch()
+        return record
+
+    def change(self, number: int, edit: Callable[[Record], Record]) -> Record:
+        with self.holding(number) as record:
+            return self.save(edit(record))
+
+    def create(self, frame: Path, label: Label) -> tuple[int, Request]:
+        """Make a record of a folder from `shelf.scratch`, with its first analysis asked for."""
+        (frame / LABEL).write_bytes(stored.encode(label))
+        request, by = Request(action="first", by=label.entry.operator), label.entry.operator
+        what = f"Uploaded {label.uploaded_as} as field 1." if label.uploaded_as else "Captured field 1."
+        with self._lock, self.shelf.scratch() as scratch:
+            record = Record(
+                number=self._last_number + 1,
+                created=label.created,
+                entry=label.entry,
+                fields=(Field(number=1, label=label),),
+                requests=(request,),
+                changes=(Change(at=label.created, by=by, what=what),),
+            )
+            frame.rename(scratch / "field-1")
+            self.shelf.save(record, scratch)
+            self._last_number = record.number
+            self.shelf.place(scratch, self.shelf.folder(record.number))
+            try:
+                self.index.put((record, self.shelf.fingerprint(record.number)))
+            except FileError:
+                self.shelf.discard(self.shelf.folder(record.number))
+                raise
+        self.touch()
+        return record.number, request
+
+    def offer_field(self, number: int, frame: Path, label: Label, by: str = "") -> Request:
+        """Store a further frame. It counts only once the request has succeeded."""
+        (frame / LABEL).write_bytes(stored.encode(label))
+        with self.holding(number) as record:
+            check_room(record)
+            numbers = [*self.shelf.field_numbers(number), *(each.number for each in record.fields)]
+            field = Field(number=max(numbers) + 1, label=label, included=False)
+            request = Request(action="add", field=field.number, by=by)
+            # A power cut between these two leaves a request that fails, and never a frame that nothing names.
+            self.save(replace(record, fields=(*record.fields, field), requests=(*record.requests, request)))
+            try:
+                self.shelf.place(frame, self.shelf.field_folder(number, field.number))
+            except OSError:
+                self.save(record)
+                raise
+        return request
 
     def delete(self, number: int) -> None:
-        self.index.delete(number, self.shelf.discard)
+        """A power cut leaves the record whole or gone, and its number used either way."""
+        with self.holding(number):
+            self.shelf.note_last_number(self._last_number)
+            self.index.remove(number)
+            self.touch()
+            self.shelf.discard(self.shelf.folder(number))
 
-    def recover(self) -> None:
-        """Finish what a power cut interrupted."""
-        self.shelf.sweep()
-        for number in self.index.deleted():
-            self.delete(number)
-        on_card = set(self.shelf.listing())
-        found = []
-        for number, field in sorted(on_card - {(row["record"], row["field"]) for row in self.index.frames()}):
-            try:
-                found.append((number, field, self.shelf.label(number, field)))
-            except FileError as error:
-                self.notices.append(f"A frame of record {number} was left out. {error}")
-        self.index.adopt(found, highest_number=max(on_card, default=(0, 0))[0])
-        if not self.notices:  # a frame that was left out may need its blank one day
-            self.shelf.sweep_blanks([row["blank"] for row in self.index.frames()])
+    def move_frame(self, number: int, field: Field, drive: Path) -> None:
+        """The card's frame goes last. One that is gone already, or whose record is, is passed over."""
+        if not (self.shelf.field_folder(number, field.number) / field.label.file).exists():
+            return
+        frame = self.shelf.copy_frame(number, field, drive)
+        with self.holding(number) as record:
+            fields = (
+                replace(each, moved=each.moved or each.number == field.number) for each in record.fields
+            )
+            what = f"Moved the frame of field {field.number} to the USB drive {drive.name}."
+            self.save(record.changed(what, fields=tuple(fields)))
+            frame.unlink()
+
+
+def check_room(record: Record) -> None:
+    if (
+        len(record.included) + sum(each.action in ("add", "put_back") for each in record.requests)
+        >= MAX_FIELDS
+    ):
+        raise ConflictError(f"A sample can have {MAX_FIELDS} fields at most.")
 
 
 @contextmanager
 def open_records() -> Iterator[Records]:
     """The records, whole again after any crash, for this process alone."""
-    with sole_owner():
-        shelf = Shelf(records_folder())
-        path, damaged = shelf.root / INDEX_FILE, None
-        try:
-            database = Database(path)
-        except DamagedError:
-            damaged = _set_aside(path)
-            database = Database(path)
-        with closing(database):
-            records = Records(shelf, Index(database))
-            records.recover()
-            if damaged:
-                records.notices.append(
-                    "The index of the records was damaged and has been rebuilt from the frames, "
-                    f"without the reviews. The damaged one is kept as {damaged.name}."
-                )
-            yield records
+    with sole_owner(), records_in(records_folder()) as records:
+        yield records
+
+
+@contextmanager
+def records_in(root: Path) -> Iterator[Records]:
+    shelf, path, notices = Shelf(root), root / INDEX_FILE, []
+    shelf.prepare()
+    try:
+        database = Database(path)
+    except DamagedError:
+        notices.append(f"The damaged index is kept as {_set_aside(path).name}.")
+        database = Database(path)
+    with closing(database):
+        if database.version == 0 and shelf.numbers():
+            notices.insert(0, "The index of the records was lost, and has been rebuilt from their folders.")
+        if database.version == 1:
+            notices += upgrade(database, shelf)
+        if database.version != VERSION:
+            database.renew()
+        index = Index(database, shelf.load)
+        yield Records(shelf, index, notices + recovery.reconcile(shelf, index))
 
 
 def _set_aside(path: Path) -> Path:

@@ -63,7 +63,7 @@ class Summary(Struct, frozen=True, kw_only=True):
             cells_flagged=result.cells_flagged,
             cells_confirmed=result.cells_confirmed,
             cells_rejected=result.cells_rejected,
-            fields=len(result.fields),
+            fields=_frame_count(result),
             fields_counted=sum(counts["cells_counted"] > 0 for counts in field_counts(result)),
             blood=result.blood,
             focus_um=stored.plain(result.focus_um),
@@ -210,7 +210,7 @@ def as_text(result: Result) -> str:
 
 def subject(result: Result) -> str:
     """The input's name."""
-    name, others = result.fields[0].source.name, len(result.fields) - 1
+    name, others = result.fields[0].source.name, _frame_count(result) - 1
     return f"{name} and {wording.count(others, 'more field')}" if others else name
 
 
@@ -240,6 +240,11 @@ def field_counts(result: Result) -> list[dict[str, int]]:
         for chosen in (labels != "excluded", labels == "infected")
     )
     return [{"cells_counted": a, "cells_flagged": b} for a, b in zip(counted, flagged, strict=True)]
+
+
+def _frame_count(result: Result) -> int:
+    """A field that was taken out of a record keeps its number, and has no frame."""
+    return sum(field.source.shape != (0, 0) for field in result.fields)
 
 
 def _calibration(calibration: Calibration) -> dict[str, Any]:

@@ -1,224 +1,305 @@
-"""From a record's stored frames to its results, its pictures and its report."""
+"""Carrying out a request for an analysis. Until its last step, the record stays as it was."""
 
 import dataclasses
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import os
+import shutil
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
-import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from lidhm.calibration import store as calibrations
-from lidhm.calibration.record import Calibration
+from lidhm import __version__
 from lidhm.cells.measurement import Measurement
-from lidhm.core.errors import CalibrationError, CancelledError, LidhmError
-from lidhm.core.hologram import Hologram
+from lidhm.cells.pooling import pool
+from lidhm.core.clock import now
+from lidhm.core.errors import CancelledError, FileError, LidhmError
 from lidhm.core.progress import Progress
-from lidhm.diagnosis.decide import Verdicts
+from lidhm.core.quality import Check
 from lidhm.diagnosis.result import Result
 from lidhm.files import stored
-from lidhm.files.images import read_holograms
-from lidhm.instrument import device
-from lidhm.pipeline.judge import build_calibration, judge
 from lidhm.pipeline.measure import measure
-from lidhm.records.model import Cell, ConflictError, Frame, Outcome, Record, View
-from lidhm.records.shelf import Part
+from lidhm.records import contents
+from lidhm.records.model import Analysis, Field, Input, MissingError, Record, Request, View
+from lidhm.records.shelf import ANALYSIS
 from lidhm.records.store import Records
-from lidhm.report import analysis as report
-from lidhm.report import pictures
+from lidhm.report import pictures, summary
+from lidhm.report.summary import Summary
 from lidhm.report.wording import count
-from lidhm.station import donors, kept
+from lidhm.station import donors, frames, reports
 from lidhm.station.jobs import StoppingError, explain
 
 MAX_ATTEMPTS = 5
-_SAME_CELL_PX = 2.0
-_PAUSE_S = 1.0
+
+_WORTH = {"invalid": 0, "withheld": 1, "not_detected": 2, "detected": 2}
+_MOVED = "The cells were moving"  # the camera now refuses such a frame, but 0.1.0's stored it with this note
+_NOT_DONE = {
+    "again": "The new analysis was not used",
+    "add": "The field was not added",
+    "take_out": "The field was not taken out",
+    "put_back": "The field was not put back",
+}
 
 
 class FailedError(LidhmError):
-    """An analysis failed, and its record says so."""
+    """An analysis failed, or gave less than the record already had."""
+
+
+class DeletedError(CancelledError):
+    """The record was deleted while it was being analysed."""
 
 
 class Analyst:
-    """`review` is quick and may run on any thread. The rest is slow and belongs to the worker."""
+    """Slow work, for the worker."""
 
     def __init__(self, records: Records) -> None:
-        self._index, self._shelf = records.index, records.shelf
-        self._reviewing = threading.Event()
+        self._records, self._shelf = records, records.shelf
 
-    def catch_up(self, progress: Progress) -> bool:
-        """Take one unfinished record a step further, if there is one."""
-        record = self._index.unfinished()
-        if record and record.state == "analysing":
-            self.analyse(record.number, progress)
-        elif record:
-            self.write_reports(record.number, progress)
-        return record is not None
-
-    def analyse(self, number: int, progress: Progress) -> None:
-        """Store the answer and the pictures. The report's files come later, so that nobody waits for them."""
-        record = self._index.get(number)
-        if record.state != "analysing":
-            return
-        with self._attempt(record):
-            fields = self._measure(record, progress)
-            progress("Counting the cells", 0)
-            automatic, verdicts = self._judge(record, fields), self._verdicts(record, fields)
-            reviewed = _outcome(self._judge(record, fields, verdicts)) if verdicts else None
-            views = self._write_pictures(number, fields)
-            self._shelf.discard(number, "automatic")
-            cells = _to_review(automatic, verdicts)
-            self._index.save_automatic(record, (_outcome(automatic), reviewed), views, cells)
-
-    def write_reports(self, number: int, progress: Progress) -> None:
-        """Count again with the verdicts. The files wait for a pause, or they would delay the next count."""
-        self._reviewing.clear()
-        record = self._index.get(number)
-        with self._attempt(record):
-            fields = self._measure(record, progress)
-            verdicts = self._verdicts(record, fields)
-            reviewed = self._judge(record, fields, verdicts) if verdicts else None
-            if reviewed:
-                self._index.save_reviewed(record, _outcome(reviewed))
-                self._reviewing.wait(_PAUSE_S)
-            if self._index.get(number).revision != record.revision:
-                return
-            if not (self._shelf.folder(number) / "automatic").exists():
-                self._write_report(record, "automatic", self._judge(record, fields))
-            if reviewed:
-                note = f"This is the reviewed result: the operator judged {count(len(verdicts), 'cell')}."
-                self._write_report(record, "reviewed", reviewed, note)
-            else:
-                self._shelf.discard(number, "reviewed")
-            self._index.finish(record)
-
-    def review(self, number: int, field: int, cell: int, infected: bool | None) -> None:
-        """Store a verdict, for the worker to count."""
-        record = self._index.get(number)
-        if not all(kept.has(frame.key) for frame in self.labels(record)):
-            self.check_frames(record)
-        self._index.review(number, field, cell, infected)
-        self._reviewing.set()
-
-    def calibrate(self, number: int, progress: Progress) -> Calibration:
-        """Make a donor's record the calibration in use, or say why that donor will not do."""
-        record = self._index.get(number)
-        if record.entry.kind != "donor":
-            raise ConflictError(f"Record {number} is a sample. Only a healthy donor's record can calibrate.")
-        holograms = (self._hologram(record, field) for field in record.field_numbers)
-        calibration = build_calibration(holograms, record.entry.sample_id or f"donor-{number}", progress)
-        if calibration.refusals:
-            raise CalibrationError(" ".join(calibration.refusals))
-        calibration = calibrations.store(calibration)
-        donors.use(self._index, calibration.name)
-        return calibration
-
-    def result(self, number: int, progress: Progress) -> Result:
-        """The automatic result in full."""
-        record = self._index.get(number)
-        return self._judge(record, self._measure(record, progress))
-
-    def labels(self, record: Record) -> list[Frame]:
-        return [self._shelf.label(record.number, field) for field in record.field_numbers]
-
-    def check_frames(self, record: Record) -> None:
-        """Refuse now what would lose the record its result for want of a frame."""
-        for field in record.field_numbers:
-            self._frame_path(record, field)
-
-    @contextmanager
-    def _attempt(self, record: Record) -> Iterator[None]:
+    def analyse(self, number: int, request: Request, progress: Progress) -> Result | None:
+        """Whatever happens, short of the service stopping, the request is gone afterwards."""
         try:
-            if self._index.begin_attempt(record.number) > MAX_ATTEMPTS:
+            record = self._records.change(number, lambda record: _attempted(record, request))
+            if request.action == "first" and record.current:  # a further field got there first
+                self._records.change(number, lambda record: _without(record, request))
+                return None
+            if request.attempts >= MAX_ATTEMPTS:
                 raise LidhmError(f"Its analysis was interrupted {MAX_ATTEMPTS} times, and was given up.")
-            yield
+            with self._shelf.scratch() as scratch:
+                analysis, result = self._make(record, request, scratch, progress)
+                progress("Storing the result", 0)
+                refusal = self._commit(number, request, analysis, scratch)
         except StoppingError:
             raise
-        except Exception as error:
-            problem = "Its analysis was cancelled." if isinstance(error, CancelledError) else explain(error)
-            self._index.fail(record, problem)
-            if isinstance(error, CancelledError):
-                raise
-            raise FailedError(problem) from error
+        except (Exception, KeyboardInterrupt) as error:
+            if not self._records.index.has(number):
+                raise DeletedError(f"Record {number} was deleted during its analysis.") from error
+            if isinstance(error, Exception) and not isinstance(error, CancelledError):
+                raise FailedError(self._abandon(number, request, explain(error))) from error
+            self._abandon(number, request, "Its analysis was cancelled.")
+            raise
+        if refusal:
+            raise FailedError(refusal)
+        return result
 
-    def _frame_path(self, record: Record, field: int) -> Path:
-        return self._shelf.find_frame(record.number, field, [drive.path for drive in device.usb_drives()])
+    def check_frames(self, record: Record, *, again: bool) -> None:
+        """Refuse now what would fail for want of a frame."""
+        for field in record.included:
+            if again or not _measured_before(record, field):
+                frames.path_of(self._shelf, record.number, field)
 
-    def _hologram(self, record: Record, field: int) -> Hologram:
-        frame, entry = self._shelf.label(record.number, field), record.entry
-        blank = self._shelf.blanks / frame.blank if frame.blank else None
-        hologram = next(read_holograms(self._frame_path(record, field), {}, blank))
-        place = f"record {record.number}" + (f", field {field}" if field > 1 else "")
-        name = f"{entry.sample_id or frame.uploaded_as or 'Sample'} ({place})"
-        return dataclasses.replace(hologram, source=replace(hologram.source, name=name))
-
-    def _measure(self, record: Record, progress: Progress) -> list[Measurement]:
-        fields = []
-        for field, frame in enumerate(self.labels(record), 1):
-            if (measured := kept.load(frame.key)) is None:
-                progress("Reading the frame", 0)
-                kept.keep(frame.key, measured := measure(self._hologram(record, field), progress))
-            fields.append(measured)
-        return fields
-
-    def _judge(
-        self, record: Record, fields: Sequence[Measurement], verdicts: Verdicts | None = None
-    ) -> Result:
-        entry = record.entry
-        calibration = (
-            donors.named(entry.calibration, simulated=entry.simulated) if entry.calibration else None
+    def _make(
+        self, record: Record, request: Request, folder: Path, progress: Progress
+    ) -> tuple[Analysis, Result]:
+        progress("Reading the frame", 0)
+        chosen = _fields_after(record, request)
+        if not chosen:
+            raise LidhmError("A record needs at least one field.")
+        calibration = donors.for_analysis(self._records, record, request.calibration, progress)
+        entry = replace(record.entry, calibration=calibration.name if calibration else None)
+        number = (
+            max([*self._shelf.analysis_numbers(record.number), *(a.number for a in record.analyses), 0]) + 1
         )
-        result = judge(fields, calibration, verdicts)
-        noticed = dict.fromkeys(note for frame in self.labels(record) for note in frame.notes)
-        return dataclasses.replace(result, notes=(*noticed, *result.notes))
-
-    def _verdicts(self, record: Record, fields: Sequence[Measurement]) -> Verdicts:
-        """Found again by position, because another analysis or release may number the cells otherwise."""
-        verdicts = {}
-        for judged in self._index.cells(record.number, judged_only=True):
-            cells = fields[judged.field - 1].cells
-            apart_px = np.hypot(cells["x_px"] - judged.x_px, cells["y_px"] - judged.y_px)
-            if (apart_px < _SAME_CELL_PX).any():
-                verdicts[judged.field - 1, int(cells["cell"][np.nanargmin(apart_px)])] = bool(judged.infected)
-        return verdicts
-
-    def _write_report(self, record: Record, part: Part, result: Result, *notes: str) -> None:
-        by = f" by {record.entry.operator}" if record.entry.operator else ""
-        origin = f"Record {record.number}, made{by} at {record.created[:16].replace('T', ' ')} UTC."
-        with self._shelf.scratch() as scratch:
-            report.write(dataclasses.replace(result, notes=(origin, *notes, *result.notes)), scratch)
-            self._shelf.replace(scratch, record.number, part)
-
-    def _write_pictures(self, number: int, fields: Sequence[Measurement]) -> list[View]:
-        """Unmarked: the screen draws the marks, so that they stay sharp and follow the review."""
-        views = []
-        with self._shelf.scratch() as scratch:
-            for field, measured in enumerate(fields, 1):
-                if picture := measured.picture:
-                    (scratch / self._shelf.picture(number, field).name).write_bytes(
-                        pictures.jpeg(picture.phase)
+        measured, measured_in, storing = {}, {}, []
+        (folder / "pictures").mkdir()
+        with ThreadPoolExecutor(1) as helper:  # it compresses while this thread counts and reports
+            for field in chosen:
+                earlier = None if request.action == "again" else self._reuse(record, field, folder)
+                measured_in[field.number], measured[field.number] = earlier or (
+                    number,
+                    self._measure(record, field, progress),
+                )
+                if not earlier:
+                    storing.append(helper.submit(_store, folder, field.number, measured[field.number]))
+            progress("Counting the cells", 0)
+            result = reports.result_of(record, entry, measured, calibration)
+            brief, counts = Summary.of(result), summary.field_counts(result)
+            analysis = Analysis(
+                number=number,
+                created=now(),
+                version=__version__,
+                entry=entry,
+                inputs=tuple(
+                    Input(
+                        field=field.number,
+                        sha256=measured[field.number].source.sha256,
+                        blank=field.label.blank,
+                        cells_counted=counts[field.number - 1]["cells_counted"],
+                        measured_in=measured_in[field.number],
                     )
-                    views.append(
-                        View(
-                            field=field, box=pictures.whole(picture), pixel_um=float(picture.sample_pixel_um)
-                        )
-                    )
-            self._shelf.replace(scratch, number, "pictures")
-        return views
+                    for field in chosen
+                ),
+                views=_views(measured),
+                summary=brief,
+                adopted=_is_adopted(record, request, brief),
+            )
+            if entry.kind == "donor":
+                analysis = _of_donor(analysis, chosen, result)
+            progress("Writing the report", 0)
+            _write(folder, record, analysis, result)
+        for each in storing:
+            each.result()
+        return analysis, result
+
+    def _reuse(self, record: Record, field: Field, folder: Path) -> tuple[int, Measurement] | None:
+        """Adding one field, or taking one out, leaves the others as they were measured."""
+        if number := _measured_before(record, field):
+            source = self._shelf.analysis_folder(record.number, number)
+            with suppress(FileError, FileNotFoundError):  # it is measured again
+                picture = contents.read_picture(source, field.number)
+                measured = dataclasses.replace(
+                    contents.read_measurement(source, field.number), picture=picture
+                )
+                if picture:
+                    _share(*(contents.picture_path(each, field.number) for each in (source, folder)))
+                return number, measured
+        return None
+
+    def _measure(self, record: Record, field: Field, progress: Progress) -> Measurement:
+        progress("Reading the frame", 0)
+        measured = measure(frames.hologram(self._shelf, record.number, field), progress)
+        if any(note.startswith(_MOVED) for note in field.label.notes):
+            advice = f"{_MOVED}. Let the sample settle, then capture it again."
+            check = Check("Movement", False, "the cells moved", "none", advice)
+            return dataclasses.replace(measured, checks=(check, *measured.checks))
+        return measured
+
+    def _commit(self, number: int, request: Request, analysis: Analysis, folder: Path) -> str | None:
+        """Returns why the analysis did not become the current one, if it did not."""
+        reasons = " ".join(analysis.summary.reasons)
+        if not analysis.adopted and request.action == "add":
+            return self._abandon(number, request, reasons, finished=True)
+        with self._records.holding(number) as record:
+            self._shelf.place(folder, self._shelf.analysis_folder(number, analysis.number))
+            record = replace(_without(record, request), analyses=(*record.analyses, analysis), settled=False)
+            if not analysis.adopted:
+                refusal = _not_done(request, reasons)
+                self._records.save(record.changed(refusal, request.by, refusal=refusal))
+                return refusal
+            used = [each.field for each in analysis.inputs]
+            self._records.save(
+                record.changed(
+                    _done(record, request, analysis),
+                    request.by,
+                    entry=replace(record.entry, calibration=analysis.entry.calibration),
+                    fields=tuple(replace(each, included=each.number in used) for each in record.fields),
+                    current=analysis.number,
+                    problem=None,
+                    refusal=None,
+                )
+            )
+        return None
+
+    def _abandon(self, number: int, request: Request, cause: str, *, finished: bool = False) -> str:
+        """Drop the request, and return the message for whoever made it."""
+        with self._records.holding(number) as record:
+            record = _without(record, request)
+            if request.action == "add" and request.field:
+                self._shelf.set_aside(number, field := record.field(request.field))
+                others = tuple(each for each in record.fields if each is not field)
+                record = replace(record, fields=others, set_aside=(*record.set_aside, field.label))
+            if record.current is None:
+                record, message = replace(record, problem=cause), cause
+            else:
+                message = _not_done(request, cause)
+            self._records.save(
+                record.changed(message, request.by, refusal=message if finished else record.refusal)
+            )
+        return message
 
 
-def _outcome(result: Result) -> Outcome:
-    return msgspec.convert(
-        stored.plain({name: getattr(result, name) for name in Outcome.__struct_fields__}), Outcome
+def _attempted(record: Record, request: Request) -> Record:
+    """Count a start, so that a frame that kills the process cannot do so for ever."""
+    if request not in record.requests:
+        raise MissingError(f"Record {record.number} has no such request.")
+    started = replace(request, attempts=request.attempts + 1)
+    return replace(record, requests=tuple(started if each == request else each for each in record.requests))
+
+
+def _without(record: Record, request: Request) -> Record:
+    return replace(record, requests=tuple(each for each in record.requests if each.id != request.id))
+
+
+def _fields_after(record: Record, request: Request) -> list[Field]:
+    wanted = request.action != "take_out"
+    return [each for each in record.fields if (wanted if each.number == request.field else each.included)]
+
+
+def _measured_before(record: Record, field: Field) -> int | None:
+    """The analysis that holds the current one's measurement of this field, if this release made it."""
+    if not record.analysis or record.analysis.version != __version__:
+        return None
+    return next((each.measured_in for each in record.analysis.inputs if each.field == field.number), None)
+
+
+def _is_adopted(record: Record, request: Request, brief: Summary) -> bool:
+    """A result gives way only to one that says as much, unless a field that it rests on was disowned."""
+    if record.automatic is None or request.action == "take_out":
+        return True
+    if record.entry.kind == "donor":  # it has no parasitemia to lose
+        return brief.status != "invalid" or record.automatic.status == "invalid"
+    return _WORTH[brief.status] >= _WORTH[record.automatic.status]
+
+
+def _of_donor(analysis: Analysis, chosen: list[Field], result: Result) -> Analysis:
+    measured = [result.fields[field.number - 1] for field in chosen]
+    noticed = dict.fromkeys(note for field in chosen for note in field.label.notes)
+    return replace(
+        analysis, donor_faults=donors.faults(measured), donor_notes=(*noticed, *pool(measured).notes)
     )
 
 
-def _to_review(result: Result, verdicts: Verdicts) -> list[Cell]:
-    rows = result.cells[["field", "cell", "x_px", "y_px", "dry_mass_pg", "label"]].tolist()
-    return [
-        Cell(field + 1, cell, round(x_px, 2), round(y_px, 2), round(mass_pg, 1), verdicts.get((field, cell)))
-        for field, cell, x_px, y_px, mass_pg, label in rows
-        if label == "infected" or (field, cell) in verdicts
-    ]
+def _not_done(request: Request, cause: str) -> str:
+    return f"{_NOT_DONE.get(request.action, _NOT_DONE['again'])}, and the result stays as it was. {cause}"
+
+
+def _done(record: Record, request: Request, analysis: Analysis) -> str:
+    against = f" against {analysis.entry.calibration}" if analysis.entry.calibration else ""
+    action = {
+        "first": f"Analysed{against}",
+        "again": f"Analysed again{against}",
+        "add": f"Added field {request.field}",
+        "take_out": f"Took field {request.field} out",
+        "put_back": f"Put field {request.field} back",
+    }[request.action]
+    brief = analysis.summary
+    cells = count(brief.cells_counted, "cell")
+    outcome = [cells] if record.entry.kind == "donor" else [brief.headline, brief.figure, cells]
+    return f"{action}: {', '.join(filter(None, outcome))}."
+
+
+def _views(measured: Mapping[int, Measurement]) -> tuple[View, ...]:
+    return tuple(
+        View(field=field, box=pictures.whole(each.picture), pixel_um=float(each.picture.sample_pixel_um))
+        for field, each in measured.items()
+        if each.picture
+    )
+
+
+def _store(folder: Path, field: int, measured: Measurement) -> None:
+    contents.write_measurement(folder, field, measured)
+    if (
+        measured.picture
+    ):  # unmarked: the screen draws the marks, so that they stay sharp and follow the review
+        contents.picture_path(folder, field).write_bytes(pictures.jpeg(measured.picture.phase))
+
+
+def _share(source: Path, target: Path) -> None:
+    try:
+        os.link(source, target)
+    except OSError:  # FAT has no links
+        shutil.copyfile(source, target)
+
+
+def _write(folder: Path, record: Record, analysis: Analysis, result: Result) -> None:
+    cells, places = result.cells, np.zeros(len(result.cells), contents.PLACES)
+    for name in ("cell", "x_px", "y_px", "dry_mass_pg", "lopsidedness", "probability"):
+        places[name] = cells[name] if name in (cells.dtype.names or ()) else np.nan
+    places["field"] = cells["field"] + 1
+    places["counted"], places["flagged"] = cells["label"] != "excluded", cells["label"] == "infected"
+    contents.write_places(folder, places)
+    if result.calibration:
+        (folder / contents.CALIBRATION).write_bytes(stored.encode(result.calibration))
+    (folder / ANALYSIS).write_bytes(stored.encode(analysis))
+    reports.write(folder / "automatic", record, analysis, result)

@@ -3,17 +3,22 @@
 import csv
 import io
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from lidhm.files.access import explained
 from lidhm.files.tables import csv_text
-from lidhm.records.model import ConflictError, Outcome, Record
-from lidhm.records.store import Records
+from lidhm.records.model import ConflictError, Record
+from lidhm.report.summary import COLUMNS
+from lidhm.station.station import Station
 
 _TRUTHS = {True: "infected", False: "uninfected", None: ""}
+_LEADING = ("status", "parasitemia_pct", "ci95_low_pct", "ci95_high_pct", "cells_counted", "cells_flagged")
+_OF_A_PERSON = ("cells_confirmed", "cells_rejected")
 
 
-def results(records: Records, chosen: Sequence[Record]) -> Iterator[str]:
+def results(station: Station, chosen: Sequence[Record]) -> Iterator[str]:
     """One row for each sample, with the reviewed result beside the automatic one."""
     rows = [_row(record) for record in chosen if record.entry.kind == "sample"]
     if not rows:
@@ -21,72 +26,77 @@ def results(records: Records, chosen: Sequence[Record]) -> Iterator[str]:
     return iter([csv_text({name: [row[name] for row in rows] for name in rows[0]})])
 
 
-def labels(records: Records, chosen: Sequence[Record]) -> Iterator[str]:
+def labels(station: Station, chosen: Sequence[Record]) -> Iterator[str]:
     """The samples' `cells.csv` with the operator's verdicts, as `lidhm train` reads it.
 
     Of several samples, only the reviewed ones are taken.
     """
-    chosen = [record for record in chosen if record.reviewed or (record.automatic and len(chosen) == 1)]
+    chosen = [record for record in chosen if record.analysis and (record.verdicts or len(chosen) == 1)]
     if not chosen:
         raise ConflictError("There is no reviewed sample to export.")
     if len({record.entry.simulated for record in chosen}) > 1:
         chosen = [record for record in chosen if not record.entry.simulated]  # never train on a mixture
-    paths = [records.shelf.folder(record.number) / "automatic/cells.csv" for record in chosen]
-    if not all(path.exists() for path in paths):
-        raise ConflictError("A report is still being written. Try again in a moment.")
+    shelf = station.records.shelf
+    paths = [shelf.analysis_folder(each.number, each.current or 0) / "automatic/cells.csv" for each in chosen]
+    names: dict[str, None] = {}
+    for record, path in zip(chosen, paths, strict=True):  # releases differ in their columns
+        if not path.exists():
+            raise ConflictError(f"Record {record.number} has lost its table of cells. Analyse it again.")
+        with _reader(path) as reader:
+            names |= dict.fromkeys(reader.fieldnames or ())
+    # Read before the first piece is sent, since a download that has begun can no longer be refused.
+    verdicts = [
+        {(str(cell.field), str(cell.cell)): cell.infected for cell in station.reviewer.cells(record)}
+        for record in chosen
+    ]
 
     def pieces() -> Iterator[str]:
-        names: list[str] = []
-        for record, path in zip(chosen, paths, strict=True):
-            verdicts = {
-                (str(cell.field), str(cell.cell)): cell.infected
-                for cell in records.index.cells(record.number, judged_only=True)
-            }
+        for record, path, said in zip(chosen, paths, verdicts, strict=True):
             extra = {"sample": f"record-{record.number}", "simulated": _yes(record.entry.simulated)}
-            with explained(path, "read"), path.open(encoding="utf-8-sig", newline="") as file:
-                reader, text = csv.DictReader(file), io.StringIO()
-                header = not names
-                names = names or [*(reader.fieldnames or ()), "truth", *extra]
-                writer = csv.DictWriter(text, names, extrasaction="ignore")
-                if header:
-                    writer.writeheader()
+            writer = csv.DictWriter(text := io.StringIO(), [*names, "truth", *extra])
+            if record is chosen[0]:
+                writer.writeheader()
+            with _reader(path) as reader:
                 writer.writerows(
-                    row | extra | {"truth": _TRUTHS[verdicts.get((row["field"], row["cell"]))]}
-                    for row in reader
+                    row | extra | {"truth": _TRUTHS[said.get((row["field"], row["cell"]))]} for row in reader
                 )
             yield text.getvalue()
 
     return pieces()
 
 
-TABLES: dict[str, Callable[[Records, Sequence[Record]], Iterator[str]]] = {
+TABLES: dict[str, Callable[[Station, Sequence[Record]], Iterator[str]]] = {
     "results": results,
     "labels": labels,
 }
 
 
+@contextmanager
+def _reader(path: Path) -> Iterator[csv.DictReader]:
+    with explained(path, "read"), path.open(encoding="utf-8-sig", newline="") as file:
+        yield csv.DictReader(file)
+
+
 def _row(record: Record) -> dict[str, Any]:
-    entry, automatic = record.entry, record.automatic
-    return {
+    entry = record.entry
+    automatic, reviewed = (
+        each.columns() if each else dict.fromkeys(COLUMNS) for each in (record.automatic, record.reviewed)
+    )
+    row = {
         "record": record.number,
         "created_utc": record.created.removesuffix("+00:00").replace("T", " "),
         "sample_id": entry.sample_id,
         "operator": entry.operator,
         "simulated": _yes(entry.simulated),
         "calibration": entry.calibration,
-        "fields": record.fields,
-        **_figures(automatic, ""),
-        **_figures(record.reviewed, "reviewed_"),
-        "reasons": " ".join(automatic.reasons) if automatic else record.problem,
+        "fields": len(record.included),
+        **{name: automatic[name] for name in _LEADING},
+        **{f"reviewed_{name}": reviewed[name] for name in _LEADING},
+        "reasons": automatic["reasons"] if record.automatic else record.problem,
     }
-
-
-def _figures(outcome: Outcome | None, prefix: str) -> dict[str, Any]:
-    low_pct, high_pct = (outcome and outcome.ci95_pct) or (None, None)
-    figures = {name: getattr(outcome, name, None) for name in ("status", "parasitemia_pct")}
-    figures |= {"ci95_low_pct": low_pct, "ci95_high_pct": high_pct}
-    figures |= {name: getattr(outcome, name, None) for name in ("cells_counted", "cells_flagged")}
-    return {prefix + name: value for name, value in figures.items()}
+    row |= {name: value for name, value in automatic.items() if name not in (*row, *_OF_A_PERSON)}
+    row |= {f"reviewed_{name}": reviewed[name] for name in ("parasites_per_ul", "reasons")}
+    return row | {name: reviewed[name] or 0 for name in _OF_A_PERSON}
 
 
 def _yes(value: bool) -> str:

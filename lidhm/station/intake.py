@@ -1,6 +1,7 @@
 """From a capture or an upload to a stored frame."""
 
 import hashlib
+import math
 import os
 import secrets
 import shutil
@@ -15,14 +16,13 @@ from lidhm.core.errors import FileError, LidhmError, SettingError
 from lidhm.files import formats
 from lidhm.files.images import read_holograms, write_hologram
 from lidhm.instrument.microscope import Capture
-from lidhm.records.model import ConflictError, Entry, Frame, Kind
-from lidhm.records.store import Records
-from lidhm.station import donors
+from lidhm.records.model import ConflictError, Entry, Kind, Label, Request
+from lidhm.records.store import Records, check_room
+from lidhm.station import donors, frames
 
 MAX_TEXT = 64
-MAX_FIELDS = 20
 MAX_UPLOAD_PIXELS = 25_000_000  # twice the sensor: a larger frame would not fit a Pi's memory
-CAPTURE_BYTES = 32_000_000  # a full frame, its picture and its reports
+CAPTURE_BYTES = 40_000_000  # a full frame, its measurement, its picture and its reports
 
 RecordNumber = Annotated[int, Meta(ge=1, le=2**62)]
 
@@ -37,9 +37,7 @@ class Order(Struct, kw_only=True, forbid_unknown_fields=True):
     add_to: RecordNumber | None = None
 
     def __post_init__(self) -> None:
-        self.sample_id, self.operator = _line(self.sample_id), _line(self.operator)
-        if max(len(self.sample_id), len(self.operator)) > MAX_TEXT:
-            raise SettingError(f"A sample ID or an operator can have {MAX_TEXT} characters at most.")
+        self.sample_id, self.operator = typed(self.sample_id), typed(self.operator)
         if self.add_to and (self.sample_id or self.operator or self.calibration):
             raise SettingError(
                 "A further field takes its sample ID, operator and calibration from its record."
@@ -54,13 +52,10 @@ def admit(records: Records, order: Order, *, simulated: bool) -> Entry:
         record = records.index.get(order.add_to)
         if record.entry.simulated != simulated:
             raise ConflictError("Simulated and real fields cannot be pooled into one sample.")
-        if record.fields >= MAX_FIELDS:
-            raise ConflictError(f"A sample can have {MAX_FIELDS} fields at most.")
+        check_room(record)
         return record.entry
     calibration = None
-    if order.kind == "sample" and (
-        name := order.calibration or donors.in_use(records.index, simulated=simulated)
-    ):
+    if order.kind == "sample" and (name := order.calibration or donors.in_use(simulated=simulated)):
         calibration = donors.named(name, simulated=simulated).name
     return Entry(
         kind=order.kind,
@@ -71,18 +66,21 @@ def admit(records: Records, order: Order, *, simulated: bool) -> Entry:
     )
 
 
-def store_capture(records: Records, capture: Capture, entry: Entry, add_to: int | None) -> int:
+def store_capture(
+    records: Records, capture: Capture, entry: Entry, add_to: int | None
+) -> tuple[int, Request]:
     blank = None if capture.background is None else _store_blank(records, capture.background, capture.sidecar)
-    frame = _frame(entry, file="frame.tif", blank=blank, notes=tuple(capture.notes))
+    label = _label(entry, file="frame.tif", blank=blank, notes=tuple(capture.notes))
     with records.shelf.scratch() as scratch:
-        write_hologram(scratch / frame.file, capture.pixels, capture.sidecar)
-        return records.add_frame(scratch, frame, add_to)
+        write_hologram(scratch / label.file, capture.pixels, capture.sidecar)
+        return _store(records, scratch, label, add_to)
 
 
 def store_upload(
-    records: Records, order: Order, name: str, image: IO[bytes], sidecar: IO[bytes] | None
-) -> int:
+    records: Records, order: Order, name: str, image: IO[bytes], sidecar: IO[bytes] | None, sidecar_name: str
+) -> tuple[int, Request]:
     """The file is kept as it came, under a name of ours, once it has been read as a hologram."""
+    _check_sidecar_name(PureWindowsPath(name), PureWindowsPath(sidecar_name))
     name = _line(PureWindowsPath(name).name)[-MAX_TEXT:]
     suffix = Path(name).suffix.lower()
     with records.shelf.scratch() as scratch:
@@ -96,17 +94,37 @@ def store_upload(
         except LidhmError as error:
             message = str(error).replace(f"{scratch}{os.sep}", "").replace("frame.json", "Its sidecar")
             raise FileError(message.replace(path.name, name, 1)) from error
-        frame = _frame(admit(records, order, simulated=simulated), file=path.name, uploaded_as=name)
-        return records.add_frame(scratch, frame, order.add_to)
+        label = _label(admit(records, order, simulated=simulated), file=path.name, uploaded_as=name)
+        return _store(records, scratch, label, order.add_to)
+
+
+def typed(text: str) -> str:
+    """A sample ID or a person's name, as a record keeps it."""
+    if len(line := _line(text)) > MAX_TEXT:
+        raise SettingError(f"A sample ID or an operator can have {MAX_TEXT} characters at most.")
+    return line
+
+
+def _store(records: Records, folder: Path, label: Label, add_to: int | None) -> tuple[int, Request]:
+    return (add_to, records.offer_field(add_to, folder, label)) if add_to else records.create(folder, label)
+
+
+def _check_sidecar_name(image: PureWindowsPath, sidecar: PureWindowsPath) -> None:
+    """Nothing inside a sidecar says whose it is, and another frame's quietly gives a wrong count."""
+    own = {_line(name).casefold() for name in (image.stem, image.name, "sidecar")}
+    if sidecar.suffix and _line(sidecar.stem).casefold() not in own:
+        raise FileError(
+            f"{_line(sidecar.name)} is not named as the sidecar of {_line(image.name)}. "
+            f"Choose {_line(image.stem)}.json, or rename it if it does belong to that hologram."
+        )
 
 
 def _is_simulated(path: Path) -> bool:
+    if math.prod(formats.frame_shape(path)) > MAX_UPLOAD_PIXELS:
+        raise FileError(f"{path} has more than {MAX_UPLOAD_PIXELS // 10**6} megapixels. Use lidhm analyze.")
     if formats.count_frames(path) > 1:
         raise FileError(f"{path} holds several frames. Upload one at a time, or use lidhm analyze.")
-    hologram = next(read_holograms(path, {}))
-    if hologram.pixels.size > MAX_UPLOAD_PIXELS:
-        raise FileError(f"{path} has more than {MAX_UPLOAD_PIXELS // 10**6} megapixels. Use lidhm analyze.")
-    return hologram.source.simulated
+    return next(read_holograms(path, {})).source.simulated
 
 
 def _store_blank(records: Records, pixels: np.ndarray, sidecar: dict[str, Any]) -> str:
@@ -117,8 +135,10 @@ def _store_blank(records: Records, pixels: np.ndarray, sidecar: dict[str, Any]) 
     return path.name
 
 
-def _frame(entry: Entry, **facts: Any) -> Frame:
-    return Frame(key=secrets.token_hex(8), created=now(), entry=entry, **facts)
+def _label(entry: Entry, **facts: Any) -> Label:
+    return Label(
+        key=secrets.token_hex(8), created=now(), entry=entry, optics=frames.optics_in_force(), **facts
+    )
 
 
 def _line(text: str) -> str:

@@ -2,28 +2,37 @@
 
 import ctypes
 import time
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
+from pathlib import Path
 from typing import IO
 
-from lidhm.core.errors import FileError, LidhmError
+from msgspec.structs import replace
+
+from lidhm.calibration import store as calibrations
+from lidhm.core.errors import CalibrationError, LidhmError
 from lidhm.core.progress import Progress
+from lidhm.diagnosis.result import Result
 from lidhm.files.settings import resolve
 from lidhm.instrument import settings as instrument_settings
 from lidhm.instrument.microscope import open_microscope
 from lidhm.instrument.pi_camera import SIZE_PX
 from lidhm.pipeline.measure import warm
-from lidhm.records.model import ConflictError, MissingError
-from lidhm.records.store import Records, open_records
-from lidhm.station import donors, intake, kept
-from lidhm.station.analysis import Analyst, FailedError
+from lidhm.records.model import ConflictError, MissingError, Part, Record, Request
+from lidhm.records.store import Records, check_room, open_records
+from lidhm.station import donors, intake
+from lidhm.station.analysis import Analyst, DeletedError, FailedError
 from lidhm.station.camera import CameraThread
 from lidhm.station.intake import Order
 from lidhm.station.jobs import Job, Worker
+from lidhm.station.review import Reviewer
 
 BUTTON_ORDER_LASTS_S = 10
 """A screen renews its order. One that was closed must not claim the next sample."""
+
+_CORRECTABLE = {"sample_id": "sample ID", "operator": "operator"}
 
 
 class Station:
@@ -31,7 +40,18 @@ class Station:
 
     def __init__(self, records: Records, *, simulate: bool) -> None:
         self.records, self.simulated = records, simulate
-        self.analyst = Analyst(records)
+        self.analyst, self.reviewer = Analyst(records), Reviewer(records)
+        outdated = [each.name for each in calibrations.stored() if each.outdated and not each.refusals]
+        self._left_over: deque[Callable[[Progress], object]] = deque(
+            [
+                *(
+                    partial(self.analyse, r.number, each)
+                    for r in records.index.waiting()
+                    for each in r.requests
+                ),
+                *(partial(self._bring_over, name) for name in reversed(outdated)),
+            ]
+        )
         self.worker = Worker(self._catch_up)
         self.warm = False
         self._button = Order(), 0.0
@@ -47,24 +67,32 @@ class Station:
         self.worker.stop()
         self.camera.close()
 
-    def take(self, order: Order, progress: Progress) -> int:
-        """Capture and store one frame, on the caller's time. Returns its record's number."""
+    def take(self, order: Order, progress: Progress) -> tuple[int, Request]:
+        """Capture and store one frame, on the caller's time. Returns its record's number and request."""
         entry = intake.admit(self.records, order, simulated=self.simulated)
+        if order.add_to:
+            self._check_ready(self.records.index.get(order.add_to))
         capture = self.camera.call(partial(self.camera.microscope.capture, progress))
         progress("Storing the frame", 0)
         return intake.store_capture(self.records, capture, entry, order.add_to)
+
+    def analyse(self, number: int, request: Request, progress: Progress) -> Result | None:
+        """Carry a request out, on the caller's time."""
+        self._settle(number)  # so that the analysis that is replaced keeps its whole review
+        try:
+            return self.analyst.analyse(number, request, progress)
+        finally:
+            self._settle(number)
 
     def capture(self, order: Order, *, by_button: bool = False) -> Job:
         job = Job(title="Capture", subject=order.sample_id, by_button=by_button)
 
         def work(progress: Progress) -> None:
             if order.add_to:
-                record = self.records.index.get(order.add_to)
-                job.subject = record.entry.sample_id
-                self.analyst.check_frames(record)
-            job.record = self.take(order, progress)
+                job.subject = self.records.index.get(order.add_to).entry.sample_id
+            job.record, request = self.take(order, progress)
             self._button = Order(), 0.0  # a sample ID serves one sample
-            self.analyst.analyse(job.record, progress)
+            self._analyse_for(job, request, progress)
 
         return self.worker.submit(job, work, at_once=True)
 
@@ -81,46 +109,121 @@ class Station:
 
         return self.worker.submit(Job(title="Blank frame"), work, at_once=True)
 
-    def upload(self, order: Order, name: str, image: IO[bytes], sidecar: IO[bytes] | None) -> Job:
+    def upload(
+        self, order: Order, name: str, image: IO[bytes], sidecar: IO[bytes] | None, sidecar_name: str = ""
+    ) -> Job:
         """The frame is stored by the time that this returns."""
         if order.add_to:
-            self.analyst.check_frames(self.records.index.get(order.add_to))
-        return self._analysis(intake.store_upload(self.records, order, name, image, sidecar))
+            self._check_ready(self.records.index.get(order.add_to))
+        return self._analysis(*intake.store_upload(self.records, order, name, image, sidecar, sidecar_name))
 
-    def analyse_again(self, number: int, calibration: str | None) -> Job:
+    def analyse_again(self, number: int, calibration: str | None, by: str = "") -> Job:
         """From the frames, with today's settings, and with another calibration if one is named."""
-        record = self.records.index.get(number)
-        if calibration := calibration or record.entry.calibration:
-            donors.named(calibration, simulated=record.entry.simulated)
-        self.analyst.check_frames(record)
-        for frame in self.analyst.labels(record):
-            kept.forget(frame.key)
-        self.records.index.ask_for_analysis(number, calibration)
-        return self._analysis(number)
+        request = Request(action="again", calibration=calibration or None, by=intake.typed(by))
+        self._check_ready(self.records.index.get(number), request)
+        return self._ask(number, request)
 
-    def review(self, number: int, field: int, cell: int, infected: bool | None) -> None:
-        self.analyst.review(number, field, cell, infected)
+    def include_field(self, number: int, field: int, included: bool, by: str = "") -> Job:
+        """Take a field out of a record, or put it back. Its frame and its verdicts stay either way."""
+        with self.records.holding(number) as record:
+            if record.field(field).included == included or any(
+                each.field == field for each in record.requests
+            ):
+                raise ConflictError(f"Field {field} is already {'in' if included else 'out'}, or on its way.")
+            if included:
+                check_room(record)
+            elif len(record.included) == 1:
+                raise ConflictError("A record needs at least one field. Delete the record instead.")
+            request = Request(action="put_back" if included else "take_out", field=field, by=intake.typed(by))
+            return self._ask(number, request)
+
+    def correct(self, number: int, by: str = "", **values: str) -> Record:
+        """Correct `sample_id` or `operator`. The reports stay, under a line that corrects them."""
+        by, values = intake.typed(by), {key: intake.typed(value) for key, value in values.items()}
+        with self.records.holding(number) as record:
+            for key, value in values.items():
+                if (was := getattr(record.entry, key)) != value:
+                    what = f"Corrected the {_CORRECTABLE[key]} from “{was}” to “{value}”."
+                    record = record.changed(
+                        what, by, entry=replace(record.entry, **{key: value}), settled=False
+                    )
+            self.records.save(record)
         self.worker.wake()
+        return record
+
+    def review(
+        self,
+        number: int,
+        field: int,
+        cell: int,
+        infected: bool | None,
+        by: str = "",
+        shown: int | None = None,
+    ) -> Record:
+        record = self.reviewer.judge(number, field, cell, infected, intake.typed(by), shown)
+        self.worker.wake()
+        return record
+
+    def report_file(self, number: int, part: Part, name: str, analysis: int | None = None) -> Path:
+        """Of the current analysis, unless another is named."""
+        record = self.records.index.get(number)
+        if not record.settled or not (analysis := analysis or record.current):
+            raise ConflictError(record.problem or "The report is still being written. Try again in a moment.")
+        path = self.records.shelf.analysis_folder(number, record.numbered(analysis).number) / part / name
+        review = record.review_of(analysis)
+        counted = record.reviewed if analysis == record.current else review.summary
+        if not path.is_file() or (part == "reviewed" and not (counted and review.written)):
+            raise MissingError("The record has no such file.")
+        return path
 
     def calibrate(self, number: int) -> Job:
         def work(progress: Progress) -> str:
-            calibration = self.analyst.calibrate(number, progress)
+            calibration = donors.calibrate(self.records, self.records.index.get(number), progress)
             sort = "simulated samples" if calibration.simulated else "samples"
             return f"New {sort} are now judged against {calibration.name} ({calibration.cell_count:,} cells)."
 
         return self.worker.submit(self._job("Calibration", number), work)
 
     def delete(self, number: int) -> None:
-        record = self.records.index.get(number)
-        with suppress(FileError):  # a record with a damaged label can be deleted too
-            for frame in self.analyst.labels(record):
-                kept.forget(frame.key)
         self.records.delete(number)
 
-    def _analysis(self, number: int) -> Job:
+    def finish_one(self, progress: Progress) -> bool:
+        """Do one piece of what nobody is waiting for, if there is any."""
+        # A record that failed says why, and one that is gone needs nothing.
+        with suppress(FailedError, DeletedError, MissingError, CalibrationError):
+            if self._left_over:
+                self._left_over.popleft()(progress)
+            elif unsettled := self.records.index.unsettled():
+                self.reviewer.settle(unsettled[0], pause=True)
+            else:
+                return False
+        return True
+
+    def _check_ready(self, record: Record, again: Request | None = None) -> None:
+        """Refuse now, before any light is spent, what would fail for want of a frame or a calibration."""
+        donors.of_record(self.records.shelf, record, again.calibration if again else None)
+        self.analyst.check_frames(record, again=bool(again))
+
+    def _ask(self, number: int, request: Request) -> Job:
+        self.records.change(number, lambda record: replace(record, requests=(*record.requests, request)))
+        return self._analysis(number, request)
+
+    def _analysis(self, number: int, request: Request) -> Job:
         job = self._job("Analysis", number)
         job.record = number
-        return self.worker.submit(job, partial(self.analyst.analyse, number))
+        return self.worker.submit(job, partial(self._analyse_for, job, request))
+
+    def _analyse_for(self, job: Job, request: Request, progress: Progress) -> None:
+        assert job.record
+        try:
+            self.analyse(job.record, request, progress)
+        except DeletedError:
+            job.record = None
+            raise
+
+    def _settle(self, number: int) -> None:
+        with suppress(LidhmError, OSError):  # the worker tries again, and logs the cause
+            self.reviewer.settle(number)
 
     def _job(self, title: str, number: int) -> Job:
         return Job(title=title, subject=self.records.index.get(number).entry.sample_id)
@@ -140,11 +243,20 @@ class Station:
                 self.warm = True
             return True
         try:
-            return self.analyst.catch_up(progress)
-        except (FailedError, MissingError):  # the record says why or was deleted; the next need not wait
-            return True
+            return self.finish_one(progress)
         finally:
             _return_freed_memory()
+
+    def _bring_over(self, name: str, progress: Progress) -> None:
+        if (calibration := donors.named(name)).outdated:  # an analysis may have needed it first
+            try:
+                donors.bring_over(self.records, calibration, progress)
+            except CalibrationError as error:
+                if name == donors.in_use(simulated=self.simulated):
+                    self.notices.append(
+                        f"The calibration {name} is from an earlier lidhm, and gives no result. {error} "
+                        "Calibrate again."
+                    )
 
 
 def _return_freed_memory() -> None:

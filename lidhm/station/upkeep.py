@@ -15,7 +15,7 @@ from lidhm.station.intake import CAPTURE_BYTES
 
 def card(records: Records) -> dict[str, int]:
     spare_bytes = records.shelf.spare_bytes()
-    frames = sum(not row["moved"] for row in records.index.frames())
+    frames = records.index.frames_on_card()
     return {"spare_bytes": spare_bytes, "captures_left": spare_bytes // CAPTURE_BYTES, "frames": frames}
 
 
@@ -31,14 +31,14 @@ def move_frames(records: Records, drive: device.Drive, older_than_days: int, pro
     """Results, pictures and reviews stay. A moved frame is found again whenever its drive is plugged in."""
     latest = (datetime.now(UTC) - timedelta(older_than_days)).isoformat()
     chosen = [
-        (row["record"], row["field"])
-        for row in records.index.frames()
-        if not row["moved"] and (row["created"] < latest or not older_than_days)
+        (record.number, field)
+        for record in reversed(records.index.search())
+        for field in record.fields
+        if not record.requests and not field.moved and (field.label.created < latest or not older_than_days)
     ]
     for done, (number, field) in enumerate(chosen):
         progress(f"Moving frames to {drive.name}", done / len(chosen))
-        records.shelf.move_frame(number, field, drive.path)
-        records.index.mark_moved(number, field)
+        records.move_frame(number, field, drive.path)
     return f"Moved {count(len(chosen), 'frame')} to {drive.name}."
 
 

@@ -15,7 +15,7 @@ from lidhm.instrument.watchdog import notify
 from lidhm.records.model import ConflictError, MissingError
 from lidhm.station.jobs import explain
 from lidhm.station.station import Station
-from lidhm.web import instrument_routes, record_routes
+from lidhm.web import calibration_routes, instrument_routes, record_routes
 from lidhm.web.access import Guard, protect
 from lidhm.web.exchange import UPLOAD_LIMIT_BYTES, answer
 
@@ -31,6 +31,7 @@ def create_app(station: Station, password: str | None = None) -> Flask:
     app.after_request(protect)
     app.register_error_handler(Exception, _refusal)
     app.add_url_rule("/", "interface", lambda: app.send_static_file("index.html"))
+    app.register_blueprint(calibration_routes.routes, url_prefix="/api")
     app.register_blueprint(instrument_routes.routes, url_prefix="/api")
     app.register_blueprint(record_routes.routes, url_prefix="/api")
     return app

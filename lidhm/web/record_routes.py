@@ -1,19 +1,22 @@
 """Routes for the records: the history, results, reviews, reports and exports."""
 
 from collections.abc import Iterator
-from decimal import ROUND_CEILING
+from datetime import UTC
 from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from flask import Blueprint, Response, send_file
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 from msgspec.structs import asdict
+from werkzeug.exceptions import BadRequest
 
-from lidhm.records.model import ConflictError, MissingError, Outcome, Record, stamp
-from lidhm.report import wording
-from lidhm.station import exports, upkeep
+from lidhm.records import contents
+from lidhm.records.model import Analysis, MissingError, Part, Record, stamp
+from lidhm.report.summary import Summary
+from lidhm.station import donors, exports, upkeep
 from lidhm.station.intake import RecordNumber
 from lidhm.station.jobs import Job
 from lidhm.web.access import REPORT_POLICY
@@ -23,37 +26,53 @@ routes = Blueprint("records", __name__)
 
 _NUMBER = f"int(max={2**62})"  # SQLite has no larger
 _RECORD = f"/records/<{_NUMBER}:number>"
+_FILE = "<any(automatic, reviewed):part>/<any('report.html', 'result.json', 'cells.csv'):name>"
 _TABLE = f"/exports/<any({', '.join(exports.TABLES)}):table>.csv"
 
 
 class Search(Struct, forbid_unknown_fields=True):
     q: str = ""
+    zone: str = ""  # in which `q` means a date
     before: RecordNumber | None = None
     limit: Annotated[int, Meta(ge=1, le=500)] = 50
 
 
 class Selection(Struct, forbid_unknown_fields=True):
     q: str = ""
+    zone: str = ""
     record: RecordNumber | None = None
     drive: str = ""
 
 
-class Verdict(Struct, forbid_unknown_fields=True):
+class Signed(Struct, kw_only=True, forbid_unknown_fields=True):
+    by: str = ""  # for the audit trail
+
+
+class Judgement(Signed, kw_only=True):
     infected: bool | None
+    analysis: int | None = None
 
 
-class Again(Struct, forbid_unknown_fields=True):
+class Again(Signed, kw_only=True):
     calibration: str | None = None
+
+
+class Inclusion(Signed, kw_only=True):
+    included: bool
+
+
+class Correction(Signed, kw_only=True):
+    sample_id: str | UnsetType = UNSET
+    operator: str | UnsetType = UNSET
 
 
 @routes.get("/records")
 def history() -> Response:
     search = query(Search)
-    found = station().records.index.search(search.q, before=search.before, limit=search.limit + 1)
+    found = _search(search, before=search.before, limit=search.limit + 1)
     shown = found[: search.limit]
-    return answer(
-        {"records": list(map(_record, shown)), "before": shown[-1].number if found != shown else None}
-    )
+    before = shown[-1].number if len(found) > len(shown) else None
+    return answer({"records": list(map(_record, shown)), "before": before})
 
 
 @routes.get("/recent")
@@ -63,7 +82,13 @@ def recent() -> Response:
 
 @routes.get(_RECORD)
 def record(number: int) -> Response:
-    return answer(_record(station().records.index.get(number)))
+    return answer(_record(_get(number)))
+
+
+@routes.patch(_RECORD)
+def correct(number: int) -> Response:
+    values = {key: value for key, value in asdict(body(Correction)).items() if value is not UNSET}
+    return answer(_record(station().correct(number, **values)))
 
 
 @routes.delete(_RECORD)
@@ -72,27 +97,74 @@ def delete(number: int) -> Response:
     return answer(None)
 
 
+@routes.get(f"{_RECORD}/changes")
+def changes(number: int) -> Response:
+    return answer(_get(number).changes)
+
+
 @routes.get(f"{_RECORD}/series")
 def series(number: int) -> Response:
-    index = station().records.index
-    return answer(list(map(_record, index.series(index.get(number)))))
+    return answer(list(map(_record, station().records.index.series(_get(number)))))
+
+
+@routes.get(f"{_RECORD}/fields")
+def fields(number: int) -> Response:
+    found = _get(number)
+    counted = {each.field: each.cells_counted for each in found.analysis.inputs} if found.analysis else {}
+    return answer(
+        [
+            {
+                "field": each.number,
+                "created": each.label.created,
+                "included": each.included,
+                "moved": each.moved,
+                "cells_counted": counted.get(each.number),
+            }
+            for each in found.fields
+        ]
+    )
+
+
+@routes.put(f"{_RECORD}/fields/<{_NUMBER}:field>")
+def include_field(number: int, field: int) -> Response:
+    asked = body(Inclusion)
+    return started(station().include_field(number, field, asked.included, asked.by))
 
 
 @routes.get(f"{_RECORD}/cells")
 def cells(number: int) -> Response:
-    index = station().records.index
-    return answer(index.cells(number) if index.get(number).automatic else [])
+    return answer(station().reviewer.cells(_get(number)))
 
 
 @routes.put(f"{_RECORD}/cells/<{_NUMBER}:field>/<{_NUMBER}:cell>")
 def review(number: int, field: int, cell: int) -> Response:
-    station().review(number, field, cell, body(Verdict).infected)
-    return record(number)
+    said = body(Judgement)
+    return answer(_record(station().review(number, field, cell, said.infected, said.by, said.analysis)))
 
 
 @routes.post(f"{_RECORD}/analysis")
 def analyse_again(number: int) -> Response:
-    return started(station().analyse_again(number, body(Again).calibration))
+    asked = body(Again)
+    return started(station().analyse_again(number, asked.calibration, asked.by))
+
+
+@routes.get(f"{_RECORD}/analyses")
+def analyses(number: int) -> Response:
+    found = _get(number)
+    return answer([_analysis(found, each) for each in found.analyses])
+
+
+@routes.get(f"{_RECORD}/calibration")
+def donor(number: int) -> Response:
+    found = _get(number)
+    analysis, saved = found.analysis, donors.saved_as(found)
+    return answer(
+        {
+            "faults": analysis.donor_faults if analysis else (),
+            "notes": analysis.donor_notes if analysis else (),
+            "saved_as": saved.name if saved else None,
+        }
+    )
 
 
 @routes.post(f"{_RECORD}/calibration")
@@ -102,17 +174,17 @@ def calibrate(number: int) -> Response:
 
 @routes.get(f"{_RECORD}/pictures/<{_NUMBER}:field>")
 def picture(number: int, field: int) -> Response:
-    return _file(station().records.shelf.picture(number, field), f"lidhm-{number}-field-{field}.jpg")
+    folder = station().records.shelf.analysis_folder(number, _get(number).current or 0)
+    if not (path := contents.picture_path(folder, field)).is_file():
+        raise MissingError("The record has no such file.")
+    return _file(path, f"lidhm-{number}-field-{field}.jpg")
 
 
-@routes.get(
-    f"{_RECORD}/<any(automatic, reviewed):part>/<any('report.html', 'result.json', 'cells.csv'):name>"
-)
-def report_file(number: int, part: str, name: str) -> Response:
-    found = station().records.index.get(number)
-    if found.state != "done":
-        raise ConflictError(found.problem or "The report is still being written. Try again in a moment.")
-    response = _file(station().records.shelf.folder(number) / part / name, f"lidhm-{number}-{part}-{name}")
+@routes.get(f"{_RECORD}/{_FILE}")
+@routes.get(f"{_RECORD}/analyses/<{_NUMBER}:analysis>/{_FILE}")
+def report_file(number: int, part: Part, name: str, analysis: int | None = None) -> Response:
+    which = f"{number}-analysis-{analysis}" if analysis else number
+    response = _file(station().report_file(number, part, name, analysis), f"lidhm-{which}-{part}-{name}")
     response.headers["Content-Security-Policy"] = REPORT_POLICY
     return response
 
@@ -132,38 +204,65 @@ def save_table(table: str) -> Response:
     return started(station().worker.submit(Job(title="Export"), work))
 
 
+def _get(number: int) -> Record:
+    return station().records.index.get(number)
+
+
+def _search(asked: Search | Selection, **page: Any) -> list[Record]:
+    try:
+        zone = ZoneInfo(asked.zone) if asked.zone else UTC
+    except (ZoneInfoNotFoundError, ValueError, OSError) as error:
+        raise BadRequest(f"{asked.zone} is not a time zone, such as Africa/Accra.") from error
+    return station().records.index.search(asked.q, zone=zone, **page)
+
+
 def _table(table: str, selection: Selection) -> Iterator[str]:
-    records = station().records
-    chosen = [records.index.get(selection.record)] if selection.record else records.index.search(selection.q)
-    return exports.TABLES[table](records, chosen[::-1])
+    chosen = [_get(selection.record)] if selection.record else _search(selection)
+    return exports.TABLES[table](station(), chosen[::-1])
 
 
 def _file(path: Path, name: str) -> Response:
-    if not path.is_file():
-        raise MissingError("The record has no such file.")
     response = send_file(path.resolve(), download_name=name)
-    response.headers["Cache-Control"] = "no-store"  # a restored card can give the number to another sample
+    response.headers["Cache-Control"] = "no-store"  # the next analysis has the same address
     return response
 
 
 def _record(record: Record) -> dict[str, Any]:
-    facts = {
-        name: getattr(record, name) for name in ("number", "created", "fields", "state", "problem", "views")
+    analysis = record.analysis
+    return {
+        "number": record.number,
+        "created": record.created,
+        **asdict(record.entry),
+        "fields": len(record.included) + sum(each.action == "add" for each in record.requests),
+        "state": record.state,
+        "problem": record.problem if record.state == "failed" else None,
+        "refusal": record.refusal,
+        "analysis": record.current,
+        "automatic": _summary(record.automatic),
+        "reviewed": _summary(record.reviewed),
+        "recounting": bool(analysis and record.verdicts and not (record.counted or record.problem)),
+        "views": analysis.views if analysis else (),
+        "fields_left_out": [each.field for each in analysis.inputs if not each.cells_counted]
+        if analysis
+        else [],
     }
-    outcomes = {"automatic": _outcome(record.automatic), "reviewed": _outcome(record.reviewed)}
-    return facts | asdict(record.entry) | outcomes
 
 
-def _outcome(outcome: Outcome | None) -> dict[str, Any] | None:
-    """With the words and the rounding that the report uses."""
-    if outcome is None:
-        return None
-    words = {"headline": wording.HEADLINES[outcome.status], "meaning": wording.MEANINGS[outcome.status]}
-    if outcome.ci95_pct:
-        # A bare 0% would read as "no parasites", so what was not detected shows its upper bound.
-        bound = f"< {wording.percent(outcome.ci95_pct[1], ROUND_CEILING)}"
-        words["parasitemia"] = (
-            wording.percent(outcome.parasitemia_pct) if outcome.status == "detected" else bound
-        )
-        words["interval"] = wording.interval(outcome.ci95_pct)
-    return asdict(outcome) | {"words": words}
+def _analysis(record: Record, analysis: Analysis) -> dict[str, Any]:
+    current = analysis.number == record.current
+    return {
+        "number": analysis.number,
+        "created": analysis.created,
+        "version": analysis.version,
+        "calibration": analysis.entry.calibration,
+        "fields": [each.field for each in analysis.inputs],
+        "current": current,
+        "adopted": analysis.adopted,
+        "reviewable": analysis.reviewable,
+        "automatic": _summary(analysis.summary),
+        "reviewed": _summary(record.reviewed if current else record.review_of(analysis.number).summary),
+    }
+
+
+def _summary(summary: Summary | None) -> dict[str, Any] | None:
+    return asdict(summary) | {"words": summary.words(), "remarks": summary.remarks} if summary else None

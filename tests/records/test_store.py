@@ -1,33 +1,36 @@
+import shutil
 import sqlite3
 from contextlib import closing
+from zoneinfo import ZoneInfo
 
 import pytest
 
 from lidhm.core.errors import FileError
-from lidhm.records import database
-from lidhm.records.model import Cell, ConflictError, MissingError, Outcome
+from lidhm.records.index import Index
+from lidhm.records.model import ConflictError, Verdict
 from lidhm.records.shelf import Shelf
 from lidhm.records.store import open_records
 
-ANSWER = Outcome(status="detected", parasitemia_pct=2.0, ci95_pct=(1.0, 3.0))
+VERDICT = Verdict(field=1, x_px=1.0, y_px=2.0, infected=True)
 
 
 class PowerCut(BaseException):
     pass
 
 
-def cut_after(monkeypatch, owner, name, failure=PowerCut):
-    original = getattr(owner, name)
-
+def cut_before(monkeypatch, owner, name, failure=PowerCut):
     def cut(*arguments):
-        original(*arguments)
         raise failure
 
     monkeypatch.setattr(owner, name, cut)
 
 
-def answer(records, number):
-    records.index.save_automatic(records.index.get(number), (ANSWER, None), [], [Cell(1, 7, 1.0, 2.0, 20.0)])
+def judge(records, number):
+    return records.change(number, lambda record: record.changed("Confirmed.", verdicts=(VERDICT,)))
+
+
+def frame(records, number, drives=()):
+    return records.shelf.find_frame(number, records.index.get(number).field(1), drives).read_bytes()
 
 
 def change_index(home, statement):
@@ -35,135 +38,155 @@ def change_index(home, statement):
         connection.execute(statement)
 
 
-def test_a_frame_stored_but_not_yet_indexed_is_adopted(add, monkeypatch):
+def test_what_was_stored_but_not_yet_indexed_is_adopted(add, monkeypatch):
     with open_records() as records:
         add(records, sample_id="A")
         with monkeypatch.context() as patch:
-            cut_after(patch, Shelf, "place")
+            cut_before(patch, Index, "put")
             with pytest.raises(PowerCut):
                 add(records, b"second", sample_id="B")
+            with pytest.raises(PowerCut):
+                judge(records, 1)
         assert [record.number for record in records.index.search()] == [1]
     with open_records() as records:
         adopted = records.index.get(2)
-        assert (adopted.entry.sample_id, adopted.state) == ("B", "analysing")
-        assert records.shelf.find_frame(2, 1, []).read_bytes() == b"second"
+        assert (adopted.entry.sample_id, adopted.state, frame(records, 2)) == ("B", "analysing", b"second")
+        assert records.index.get(1).verdicts == (VERDICT,)
         assert add(records) == 3
 
 
-def test_a_frame_that_could_not_be_indexed_does_not_block_the_next(add, monkeypatch):
+def test_what_was_refused_for_a_full_disk_does_not_appear_later(add, monkeypatch):
     with open_records() as records:
+        before = records.index.get(add(records))
         with monkeypatch.context() as patch:
-            cut_after(patch, Shelf, "place", sqlite3.OperationalError("database or disk is full"))
-            with pytest.raises(FileError, match="disk is full"):
-                add(records, b"first")
-        assert records.shelf.find_frame(add(records, b"second"), 1, []).read_bytes() == b"second"
-
-
-def test_an_interrupted_deletion_is_finished_and_its_number_never_returns(add):
-    def cut(number):
-        raise PowerCut
-
-    with open_records() as records, pytest.raises(PowerCut):
-        records.index.delete(add(records), cut)
+            cut_before(patch, Index, "put", FileError("database or disk is full"))
+            for change in (lambda: add(records), lambda: add(records, number=1), lambda: judge(records, 1)):
+                with pytest.raises(FileError, match="disk is full"):
+                    change()
     with open_records() as records:
-        assert records.index.search() == []
-        assert not records.shelf.folder(1).exists()
-        assert add(records) == 2
+        assert records.index.search() == [before]
 
 
-def test_a_damaged_index_is_rebuilt_from_the_frames(add, home):
+def test_an_interrupted_deletion_leaves_the_record_whole(add, monkeypatch):
+    with open_records() as records, monkeypatch.context() as patch:
+        before = judge(records, add(records))
+        cut_before(patch, Shelf, "discard")
+        with pytest.raises(PowerCut):
+            records.delete(1)
+    with open_records() as records:
+        assert records.index.search() == [before]
+
+
+@pytest.mark.parametrize("content", [b"", b"not a database" * 100])
+def test_a_lost_index_is_rebuilt_with_its_verdicts_and_says_so(add, home, content):
     with open_records() as records:
         add(records, number=add(records, sample_id="Zoë", calibration="lot-1"))
-    (home / "records/records.sqlite").write_bytes(b"not a database" * 100)
+        before = judge(records, 1)
+    (home / "records/records.sqlite").write_bytes(content)
     with open_records() as records:
-        record = records.index.get(1)
-        assert (record.entry.sample_id, record.entry.calibration, record.fields) == ("Zoë", "lot-1", 2)
+        assert records.index.search("zoe") == [before]
         assert "rebuilt" in records.notices[0]
-    assert len(list(home.glob("records/damaged-*.sqlite"))) == 1
+    assert len(list(home.glob("records/damaged-*.sqlite"))) == bool(content)
+    with open_records() as records:
+        assert records.notices == []
 
 
-def test_a_frame_with_a_damaged_label_is_kept_and_keeps_its_number(add, home):
+@pytest.mark.parametrize("lost", ["records.sqlite", "last-number.txt"])
+def test_the_number_of_the_newest_record_is_not_used_again_after_its_deletion(add, home, lost):
     with open_records() as records:
         add(records)
-    (home / "records/records.sqlite").unlink()
-    (home / "records/samples/000001/field-1/label.json").write_text("")
+        records.delete(add(records))
+    (home / "records" / lost).write_bytes(b"damaged" * 100)
     with open_records() as records:
-        assert "record 1 was left out" in records.notices[0]
+        assert add(records) == 3
+
+
+def test_the_index_and_a_records_file_mend_each_other(add, home):
+    with open_records() as records:
+        before = [judge(records, add(records)) for _ in range(2)]
+    change_index(home, "UPDATE records SET record = '{\"num' WHERE number = 1")
+    (home / "records/samples/000002/record.json").write_bytes(bytes(100))
+    with open_records() as records:
+        assert records.index.search()[::-1] == before
+        assert records.shelf.load(2) == before[1]
+        assert "record 2 was damaged" in records.notices[0]
+
+
+def test_a_record_that_cannot_be_read_at_all_is_kept_and_keeps_its_number(add, home):
+    with open_records() as records:
+        add(records)
+    for name in ("records.sqlite", "samples/000001/record.json", "samples/000001/field-1/label.json"):
+        (home / "records" / name).write_text("")
+    with open_records() as records:
+        assert "Record 1 was left out" in records.notices[1]
         assert add(records) == 2
     assert (home / "records/samples/000001/field-1/frame.tif").exists()
 
 
-def test_a_damaged_result_spoils_only_its_own_record(add, home):
+def test_a_record_whose_folder_has_vanished_is_still_listed_with_a_notice(add, home):
     with open_records() as records:
-        answer(records, add(records))
-        answer(records, add(records))
-        change_index(home, "UPDATE records SET automatic = '{\"sta' WHERE number = 1")
-        sound, damaged = records.index.search()
-    assert sound.automatic == ANSWER
-    assert (damaged.state, damaged.automatic) == ("failed", None)
-
-
-def test_an_answer_is_never_saved_against_a_record_that_has_changed(add):
+        before = judge(records, add(records))
+    shutil.rmtree(home / "records/samples/000001")
     with open_records() as records:
-        before = records.index.get(add(records))
-        add(records, number=1)
-        records.index.save_automatic(before, (ANSWER, None), [], [])
-        assert records.index.get(1).automatic is None
-        answer(records, 1)
-        add(records, number=1)
-        assert records.index.get(1).automatic is None
-        with pytest.raises(ConflictError):
-            records.index.review(1, 1, 7, True)
+        assert (records.index.search(), "missing: 1." in records.notices[0]) == ([before], True)
 
 
-def test_only_a_flagged_cell_takes_a_verdict(add):
+def test_records_on_a_disk_that_is_not_there_are_not_started_afresh(home, tmp_path):
+    home.mkdir()
+    (home / "records").symlink_to(tmp_path / "unplugged")
+    with pytest.raises(FileError, match="mount its disk"), open_records():
+        pass
+
+
+def test_search_takes_text_literally_and_dates_as_the_rows_show_them(add):
     with open_records() as records:
-        answer(records, add(records))
-        records.index.review(1, 1, 7, False)
-        with pytest.raises(MissingError):
-            records.index.review(1, 1, 8, False)
-        assert [cell.infected for cell in records.index.cells(1)] == [False]
+        for sample_id, created in (
+            ("ÄRZTE José", "2026-12-31T23:30:00+00:00"),
+            ("50% a_b", "2026-12-21T10:00:00+00:00"),
+            ("x'); DROP TABLE records; --", "2027-01-21T10:00:00+00:00"),
+            ("12", "2026-09-01T10:00:00+00:00"),
+        ):
+            add(records, sample_id=sample_id, created=created)
 
+        def found(text, zone="Africa/Nairobi"):
+            return [each.number for each in records.index.search(text, zone=ZoneInfo(zone))]
 
-def test_search_takes_text_literally_in_any_letter_case(add):
-    with open_records() as records:
-        for sample_id in ("ÄRZTE", "50%", "x'); DROP TABLE records; --", "a_b"):
-            add(records, sample_id=sample_id)
-        found = {
-            text: [each.number for each in records.index.search(text)] for text in ("ärz", "%", "');", "_")
+        expected = {
+            "ärz": [1],
+            "JOSE": [1],
+            "%": [2],
+            "_": [2],
+            "');": [3],
+            "12": [4],
+            "dec": [],
+            "9" * 30: [],
         }
-    assert found == {"ärz": [1], "%": [2], "');": [3], "_": [4]}
+        expected |= {"Record 2": [2], "#3": [3], "2026-12": [2], "2027": [3, 1], "Jan 2027": [3, 1]}
+        expected |= {"1 Jan 2027": [1], "1 Jan 2027, 02:30": [1], "01 january": [1], "1 Sept 2026": [4]}
+        assert {text: found(text) for text in expected} == expected
+        assert (found("1 Jan 2027", "UTC"), found("2026-12", "UTC")) == ([], [2, 1])
 
 
-def test_a_series_mixes_neither_simulated_nor_unnamed_records(add):
+def test_a_series_ignores_letter_case_and_mixes_neither_simulated_nor_unnamed_records(add):
     with open_records() as records:
-        for sample_id, simulated in (("A", False), ("A", True), ("A", False), ("", False), ("", False)):
+        for sample_id, simulated in (
+            ("Cq-1", False),
+            ("Cq-1", True),
+            ("CQ-1", False),
+            ("", False),
+            ("", False),
+        ):
             add(records, sample_id=sample_id, simulated=simulated)
         series = [[each.number for each in records.index.series(records.index.get(n))] for n in (1, 2, 4)]
     assert series == [[1, 3], [2], [4]]
 
 
-def test_a_migration_keeps_the_records_and_a_newer_schema_is_refused(add, monkeypatch):
-    with open_records() as records:
-        add(records, sample_id="A")
-    with monkeypatch.context() as patch:
-        patch.setattr(database, "MIGRATIONS", (*database.MIGRATIONS, "ALTER TABLE records ADD ward TEXT;"))
-        with open_records() as records:
-            assert records.index.get(1).entry.sample_id == "A"
-    with pytest.raises(FileError, match="newer lidhm"), open_records():
-        pass
-
-
-def test_a_failed_migration_changes_nothing(add, monkeypatch):
+def test_a_newer_index_is_refused(add, home):
     with open_records() as records:
         add(records)
-    with monkeypatch.context() as patch:
-        patch.setattr(database, "MIGRATIONS", (*database.MIGRATIONS, "DELETE FROM records; NONSENSE;"))
-        with pytest.raises(FileError), open_records():
-            pass
-    with open_records() as records:
-        assert records.notices == []
-        assert records.index.get(1).fields == 1
+    change_index(home, "PRAGMA user_version = 3")
+    with pytest.raises(FileError, match="newer lidhm"), open_records():
+        pass
 
 
 def test_one_owner_at_a_time():
@@ -173,10 +196,8 @@ def test_one_owner_at_a_time():
 
 def test_a_moved_frame_is_found_on_its_drive_alone(add, tmp_path):
     with open_records() as records:
-        add(records, b"precious")
-        records.shelf.move_frame(1, 1, tmp_path / "usb")
-        assert (
-            records.shelf.find_frame(1, 1, [tmp_path / "other", tmp_path / "usb"]).read_bytes() == b"precious"
-        )
+        records.move_frame(1, records.index.get(add(records, b"precious")).field(1), tmp_path / "usb")
+        assert frame(records, 1, [tmp_path / "other", tmp_path / "usb"]) == b"precious"
+        assert records.index.frames_on_card() == 0
         with pytest.raises(FileError, match="Plug in"):
-            records.shelf.find_frame(1, 1, [])
+            frame(records, 1)

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.web.service import settle_in
+from tests.web.service import quick, settle_in  # noqa: F401
 
 
 @pytest.fixture(autouse=True)

@@ -1,8 +1,11 @@
+import functools
+
 import pytest
 
-from lidhm.station.station import open_station
-from lidhm.web.app import create_app
-from tests.web.service import Api, settle_in
+from lidhm.files.images import write_hologram
+from lidhm.simulation import simulate
+from lidhm.simulation.scene import Scene
+from tests.web.service import quick, running, settle_in  # noqa: F401
 
 
 @pytest.fixture
@@ -12,12 +15,22 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def station(home):
-    with open_station(simulate=True) as station:
-        station.start()
-        yield station
+def api(home):
+    with running() as api:
+        yield api
 
 
 @pytest.fixture
-def api(station):
-    return Api(create_app(station).test_client())
+def station(api):
+    return api.station
+
+
+@functools.cache
+def _blood():
+    return simulate(Scene(seed=1, width_px=384, height_px=384, cells_per_mm2=900, schizonts_pct=10))
+
+
+@pytest.fixture
+def hologram(tmp_path):
+    write_hologram(tmp_path / "blood.png", _blood().pixels, _blood().sidecar)
+    return tmp_path / "blood.png"

@@ -1,17 +1,13 @@
 import csv
 import io
 import re
-import shutil
 import threading
 from pathlib import Path
 
 import pytest
 
-from lidhm.files.images import write_hologram
 from lidhm.instrument import device
 from lidhm.records import shelf
-from lidhm.simulation import simulate
-from lidhm.simulation.scene import Scene
 from tests.web.service import until
 
 
@@ -27,20 +23,6 @@ def drive(tmp_path, monkeypatch):
     return drives
 
 
-def upload(api, path, name=None, sidecar=True, order="{}"):
-    files = {"frame": (io.BytesIO(path.read_bytes()), name or path.name), "order": order}
-    if sidecar:
-        files["sidecar"] = (io.BytesIO(path.with_suffix(".json").read_bytes()), "any.json")
-    return api.client.post("/api/uploads", data=files)
-
-
-@pytest.fixture
-def hologram(tmp_path):
-    simulation = simulate(Scene(seed=1, width_px=384, height_px=384, cells_per_mm2=900))
-    write_hologram(tmp_path / "blood.png", simulation.pixels, simulation.sidecar)
-    return tmp_path / "blood.png"
-
-
 def test_a_review_is_stored_beside_the_automatic_result_and_survives_everything(api, home):
     before = api.capture("infected", sample_id="A")
     first, second, *_ = api.get("records/1/cells")
@@ -48,7 +30,8 @@ def test_a_review_is_stored_beside_the_automatic_result_and_survives_everything(
     api.send("PUT", f"records/1/cells/1/{second['cell']}", {"infected": False})
     after = api.done(1)
     assert after["automatic"] == before["automatic"]
-    assert after["reviewed"]["cells_flagged"] == before["automatic"]["cells_flagged"] - 1
+    assert (after["reviewed"]["cells_confirmed"], after["reviewed"]["cells_rejected"]) == (1, 1)
+    assert after["reviewed"]["parasitemia_pct"] < before["automatic"]["parasitemia_pct"]
 
     labels = rows(api.get("exports/labels.csv?record=1"))
     assert {int(row["cell"]): row["truth"] for row in labels if row["truth"]} == {
@@ -62,11 +45,10 @@ def test_a_review_is_stored_beside_the_automatic_result_and_survives_everything(
     assert api.done(1)["reviewed"] == after["reviewed"]
     pooled = api.capture("infected", add_to=1)
     assert pooled["automatic"]["cells_counted"] > 1.5 * before["automatic"]["cells_counted"]
-    assert pooled["reviewed"]["cells_flagged"] == pooled["automatic"]["cells_flagged"] - 1
+    assert pooled["reviewed"]["parasitemia_pct"] < pooled["automatic"]["parasitemia_pct"]
 
-    shutil.rmtree(home / "cache/measurements")
     api.send("PUT", f"records/1/cells/1/{second['cell']}", {"infected": None})
-    assert api.done(1)["reviewed"]["cells_flagged"] == pooled["automatic"]["cells_flagged"]
+    assert api.done(1)["reviewed"]["cells_rejected"] == 0
     api.send("PUT", f"records/1/cells/1/{first['cell']}", {"infected": None})
     assert api.done(1)["reviewed"] is None
     assert api.send("GET", "records/1/reviewed/report.html").status_code == 404
@@ -140,14 +122,14 @@ def test_a_full_card_refuses_before_the_camera_is_used(api, station, monkeypatch
 
 
 def test_an_upload_is_analysed_and_a_bad_one_leaves_nothing(api, hologram, home):
-    job = api.wait(upload(api, hologram, name="../../blood.png"))
+    job = api.wait(api.upload(hologram, name="../../blood.png"))
     assert api.done(job["record"])["automatic"]["cells_counted"] > 50
     assert "blood.png (record 1)" in api.get("records/1/automatic/report.html")
-    mixed = upload(api, hologram, sidecar=False, order='{"add_to": 1}')
+    mixed = api.upload(hologram, sidecar=False, add_to=1)
     assert "Simulated and real" in mixed.json["error"]
 
     hologram.write_bytes(hologram.read_bytes()[:500])
-    assert upload(api, hologram).json["error"].startswith("blood.png is a damaged")
+    assert api.upload(hologram).json["error"].startswith("blood.png is a damaged")
     assert [record["fields"] for record in api.get("records")["records"]] == [1]
     assert not list((home / "records/incoming").iterdir())
 
@@ -191,7 +173,7 @@ def test_too_few_cells_make_no_calibration(api):
 def test_every_route_is_documented(api):
     manual = (Path(__file__).parents[2] / "docs/http-api.md").read_text("utf-8")
     documented = {
-        re.sub(r"\b[A-Z]+\b(?<!GET)(?<!PUT)(?<!POST)(?<!DELETE)", "*", route)
+        re.sub(r"\b[A-Z]+\b(?<!GET)(?<!PUT)(?<!POST)(?<!DELETE)(?<!PATCH)", "*", route)
         for route in re.findall(r"`(\w+ /api/\S+)`", manual)
     }
     served = {

@@ -1,0 +1,91 @@
+"""The files inside an analysis's folder.
+
+analysis.json     what it was of, and its summary
+calibration.json  the calibration, as it was
+cells.zip         where each object is, and what the model made of it
+field-1.zip       a field's measurement: its settings, its table of cells and its picture
+pictures/1.jpg    the picture, for the screen
+automatic/        result.json, cells.csv and report.html; `reviewed/` has the same, with the verdicts
+
+The arrays are in ZIP files because those carry checksums: damage is refused, and never counted.
+"""
+
+import dataclasses
+import io
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+
+from lidhm.cells.measurement import Measurement, Picture
+from lidhm.core.errors import FileError
+
+CALIBRATION = "calibration.json"
+
+PLACES = np.dtype(
+    [
+        *((name, "i4") for name in ("field", "cell")),  # both from 1
+        *((name, "f4") for name in ("x_px", "y_px", "dry_mass_pg", "lopsidedness", "probability")),
+        *((name, "?") for name in ("counted", "flagged")),
+    ]
+)
+
+Stored = TypeVar("Stored")
+
+
+def picture_path(folder: Path, field: int) -> Path:
+    return folder / "pictures" / f"{field}.jpg"
+
+
+def write_places(folder: Path, places: np.ndarray) -> None:
+    _write(folder / "cells.zip", cells=places)
+
+
+def read_places(folder: Path) -> np.ndarray:
+    return _read(folder / "cells.zip", "cells", np.ndarray)
+
+
+def write_measurement(folder: Path, field: int, measured: Measurement) -> None:
+    bare = dataclasses.replace(measured, picture=None)
+    _write(folder / f"field-{field}.zip", measurement=bare, picture=measured.picture)
+
+
+def read_measurement(folder: Path, field: int) -> Measurement:
+    """Without its picture, which a count does not need."""
+    return _read(folder / f"field-{field}.zip", "measurement", Measurement)
+
+
+def read_picture(folder: Path, field: int) -> Picture | None:
+    kind: Any = Picture | None
+    return _read(folder / f"field-{field}.zip", "picture", kind)
+
+
+def _write(path: Path, **members: Any) -> None:
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, value in members.items():
+            with archive.open(f"{name}.msgpack", "w") as member:
+                member.write(msgspec.msgpack.encode(value, enc_hook=_to_bytes))
+
+
+def _read(path: Path, name: str, kind: type[Stored]) -> Stored:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return msgspec.msgpack.decode(archive.read(f"{name}.msgpack"), type=kind, dec_hook=_from_bytes)
+    except (OSError, EOFError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+        raise FileError(
+            "The cells that this analysis stored are damaged or missing. Analyse it again."
+        ) from error
+
+
+def _to_bytes(value: np.ndarray | np.generic) -> Any:
+    if isinstance(value, np.generic):
+        return value.item()
+    np.save(file := io.BytesIO(), value, allow_pickle=False)
+    return file.getvalue()
+
+
+def _from_bytes(kind: type, data: bytes) -> np.ndarray:
+    return np.load(io.BytesIO(data), allow_pickle=False)
