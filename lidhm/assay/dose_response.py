@@ -12,11 +12,19 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from lidhm.assay.log_logistic import SLOPES, Fitter, LogLogistic, surviving
+from lidhm.assay.log_logistic import SLOPES, Fitter, LogLogistic
 from lidhm.assay.reading import Reading
 
 CurveStatus = Literal[
-    "ok", "imprecise", "step", "above_doses", "below_doses", "flat", "control_failed", "too_few_doses"
+    "ok",
+    "imprecise",
+    "step",
+    "above_doses",
+    "below_doses",
+    "flat",
+    "scattered",
+    "control_failed",
+    "too_few_doses",
 ]
 
 LEAST_DOSES = 4
@@ -25,7 +33,8 @@ RELIABLE_RATIO = 3.0  # of the interval's ends, as WWARN's IVART has it
 _PARAMETERS = 4
 _REWEIGHTINGS = 4
 _EFFECT_LEVEL = 0.01
-_ON_THE_SLOPE = (0.05, 0.95)
+_MOST_SCATTER = 0.5
+_USUAL_SCATTER = 0.1
 _STILL_FALLING = 0.15  # of the top, at the highest dose
 
 
@@ -83,6 +92,13 @@ def fit_dose_response(wells: Iterable[Well], unit: str = "nM") -> DoseResponse:
         expected = fitter.rough(weights).at(doses)
         scatter = _scatter(found, expected, cells, freedom)
         weights = 1 / _variances(expected, cells, scatter)
+    if scatter > _MOST_SCATTER:
+        odd = [well for well in blank.wells if well.reading][_oddest(fitter, found, cells)]
+        reason = (
+            f"The wells follow no one curve. The one that fits least is {odd.sample or 'unnamed'}, at "
+            f"{concentration(odd.dose, unit)}. Check it, and empty its dose to leave it out."
+        )
+        return dataclasses.replace(blank, status="scattered", reason=reason, scatter_pct=100 * scatter)
     best, allowance = fitter.fit(weights), float(fdtri(1, freedom, 0.95))
     curve, misfit = best, fitter.misfit(best, weights)
     # If the doses end before the fall does, a free bottom settles on the last wells: the IC50 reads low.
@@ -98,7 +114,12 @@ def fit_dose_response(wells: Iterable[Well], unit: str = "nM") -> DoseResponse:
     low, high = fitter.profile_interval(weights, allowance, best)
     if curve.ic50 < tested[0]:
         return _below(fitted, high, tested)
-    return _estimate(fitted, curve, (min(low, curve.ic50), max(high, curve.ic50)), tested)
+    low, high = min(low, curve.ic50), max(high, curve.ic50)
+    fitted = dataclasses.replace(fitted, bottom_pct=round(curve.bottom, 6))
+    if fitter.step_misfit(curve.ic50, weights) < misfit + allowance:
+        after = max(int(np.searchsorted(tested, curve.ic50)), 1)
+        return _step(fitted, curve, low, high, tested[after - 1 : after + 1])
+    return _estimate(fitted, curve, low, high, tested)
 
 
 def concentration(value: float, unit: str) -> str:
@@ -140,46 +161,55 @@ def _scatter(found: np.ndarray, expected: np.ndarray, cells: np.ndarray, freedom
     return 0.0 if excess(0) <= 0 else most if excess(most) >= 0 else float(brentq(excess, 0, most, xtol=1e-5))
 
 
+def _oddest(fitter: Fitter, found: np.ndarray, cells: np.ndarray) -> int:
+    """The well without which the others fit best."""
+    each_left_out = (1 - np.eye(len(found))) / _variances(found, cells, _USUAL_SCATTER)
+    return int(np.argmin([fitter.misfit(fitter.rough(weights), weights) for weights in each_left_out]))
+
+
 def _estimate(
-    fitted: DoseResponse, curve: LogLogistic, interval: tuple[float, float], tested: Sequence[float]
+    fitted: DoseResponse, curve: LogLogistic, low: float, high: float, tested: Sequence[float]
 ) -> DoseResponse:
-    low, high = interval
-    fitted = dataclasses.replace(fitted, ic50=curve.ic50, bottom_pct=round(curve.bottom, 6))
-    shares = surviving(np.array(tested), curve.ic50, curve.slope)
-    if not np.any((shares > _ON_THE_SLOPE[0]) & (shares < _ON_THE_SLOPE[1])):
-        after = int(np.searchsorted(tested, curve.ic50))
-        under, over = tested[after - 1], tested[after]
-        low, high, middle = min(low, under), max(high, over), (under * over) ** 0.5
-        fitted = dataclasses.replace(
-            fitted,
-            status="step",
-            reason=f"The whole fall lies between {concentration(under, fitted.unit)} and "
-            f"{concentration(over, fitted.unit)}, so the IC50 is only their middle. Test doses in between.",
-            ic50=middle,
-            curve=curve._replace(ic50=middle, slope=SLOPES[1]),
-        )
-    else:
-        if curve.slope < 0.99 * SLOPES[1]:
-            ic90 = curve.ic90 if curve.ic90 <= tested[-1] else None
-            fitted = dataclasses.replace(fitted, slope=curve.slope, ic90=ic90)
-        if high >= RELIABLE_RATIO * low:
-            reason = "The interval's ends differ threefold or more. Add replicates, cells or higher doses."
-            fitted = dataclasses.replace(fitted, status="imprecise", reason=reason)
-    return dataclasses.replace(fitted, ci95=(low or None, high if np.isfinite(high) else None))
+    fitted = dataclasses.replace(fitted, ic50=curve.ic50, ci95=_ends(low, high))
+    if curve.slope < 0.99 * SLOPES[1]:  # at its limit, the slope is only known to be steep
+        ic90 = curve.ic90 if curve.ic90 <= tested[-1] else None
+        fitted = dataclasses.replace(fitted, slope=curve.slope, ic90=ic90)
+    if high < RELIABLE_RATIO * low:
+        return fitted
+    reason = "The interval's ends differ threefold or more. Add replicates, cells or higher doses."
+    return dataclasses.replace(fitted, status="imprecise", reason=reason)
+
+
+def _step(
+    fitted: DoseResponse, curve: LogLogistic, low: float, high: float, between: Sequence[float]
+) -> DoseResponse:
+    under, over = between
+    middle, first, second = (under * over) ** 0.5, *(concentration(dose, fitted.unit) for dose in between)
+    return dataclasses.replace(
+        fitted,
+        status="step",
+        reason=f"The whole fall may lie between {first} and {second}, so the IC50 is only their middle. "
+        "Test doses in between.",
+        ic50=middle,
+        ci95=_ends(min(low, under), max(high, over)),
+        curve=curve._replace(ic50=middle, slope=SLOPES[1]),
+    )
+
+
+def _ends(low: float, high: float) -> tuple[float | None, float | None]:
+    return low or None, high if np.isfinite(high) else None
 
 
 def _below(fitted: DoseResponse, high: float, tested: Sequence[float]) -> DoseResponse:
     bound = max(high, tested[0]) if high <= tested[-1] else None
-    below = f" The IC50 is below {concentration(bound, fitted.unit)}." if bound else ""
-    reason = f"The lowest dose already has over half of the effect.{below} Test lower doses."
+    reason = "The lowest dose already has over half of the effect. Test lower doses."
     return dataclasses.replace(fitted, status="below_doses", reason=reason, ci95=(None, bound), curve=None)
 
 
 def _above(fitted: DoseResponse, has_effect: bool, low: float, tested: Sequence[float]) -> DoseResponse:
-    bound = min(low, tested[-1]) if low >= tested[0] else None
-    above = f" Any IC50 is above {concentration(bound, fitted.unit)}." if bound else ""
+    fitted = dataclasses.replace(fitted, ci95=(min(low, tested[-1]) if low >= tested[0] else None, None))
     if has_effect:
-        reason = f"No dose halves the parasitemia.{above} Test higher doses."
-        return dataclasses.replace(fitted, status="above_doses", reason=reason, ci95=(bound, None))
-    reason = f"Parasitemia falls with dose by no more than the wells differ among themselves.{above}"
-    return dataclasses.replace(fitted, status="flat", reason=reason, ci95=(bound, None), curve=None)
+        reason = "No dose halves the parasitemia. Test higher doses."
+        return dataclasses.replace(fitted, status="above_doses", reason=reason)
+    reason = "Parasitemia falls with dose by no more than the wells differ among themselves."
+    return dataclasses.replace(fitted, status="flat", reason=reason, curve=None)

@@ -15,6 +15,7 @@ from lidhm.assay.reading import Z95, Reading
 CYCLE_HOURS = 48.0
 SLACK_HOURS = 6.0
 MOST_CYCLES_APART = 2  # any line's own cycle drifts out of step with 48 hours
+_MOST_DISAGREEMENT = 2.0  # between cycles, beyond their intervals, for their mean to stand for them
 
 
 class TimePoint(NamedTuple):
@@ -60,16 +61,20 @@ def growth(culture: str, points: Iterable[TimePoint]) -> Growth:
             replicates[point.hours].append(point.reading)
     means = {hours: _mean(readings) for hours, readings in replicates.items()}
     seen = {hours: mean for hours, mean in means.items() if mean.detected and mean.ci95_pct[0] > 0}
-    if pairs := _pairs(list(seen)):
-        cycles = tuple(_multiplication([pair], seen, splits) for pair in pairs)
-        return Growth(culture, ordered, cycles, _multiplication(pairs, seen, splits), "")
-    apart = f"{CYCLE_HOURS - SLACK_HOURS:g} to {CYCLE_HOURS + SLACK_HOURS:g} hours"
-    reason = (
-        "No multiplication: where readings are a cycle apart, parasites were not detected in both."
-        if _pairs(list(means))
-        else f"No multiplication: it needs two readings a whole cycle apart ({apart})."
-    )
-    return Growth(culture, ordered, (), None, reason)
+    if not (pairs := _pairs(list(seen))):
+        apart = f"{CYCLE_HOURS - SLACK_HOURS:g} to {CYCLE_HOURS + SLACK_HOURS:g} hours"
+        needed = ", with parasites detected in both" if _pairs(list(means)) else ""
+        reason = f"A growth rate needs two readings a whole cycle apart ({apart}){needed}."
+        return Growth(culture, ordered, (), None, reason)
+    cycles = tuple(_multiplication([pair], seen, splits) for pair in pairs)
+    if max(cycle.ci95[0] for cycle in cycles) > _MOST_DISAGREEMENT * min(cycle.ci95[1] for cycle in cycles):
+        least, most = (f"{float(f'{pick(cycle.factor for cycle in cycles):.2g}'):g}" for pick in (min, max))
+        reason = (
+            f"No one growth rate fits: the culture multiplied from {least} to {most} times in 48 hours. "
+            "Was it diluted in between?"
+        )
+        return Growth(culture, ordered, cycles, None, reason)
+    return Growth(culture, ordered, cycles, _multiplication(pairs, seen, splits), "")
 
 
 def _mean(readings: Sequence[Reading]) -> Reading:

@@ -81,6 +81,12 @@ class Fitter:
         """The weighted sum of squares."""
         return float(weights @ (curve.at(self._doses) - self._responses) ** 2)
 
+    def step_misfit(self, dose: float, weights: np.ndarray) -> float:
+        """The misfit of one level below this dose and another from it on."""
+        side = (self._doses >= dose).astype(int)
+        levels = np.bincount(side, weights * self._responses) / np.bincount(side, weights)
+        return float(weights @ (levels[side] - self._responses) ** 2)
+
     def profile_interval(
         self, weights: np.ndarray, allowance: float, best: LogLogistic | None = None
     ) -> tuple[float, float]:

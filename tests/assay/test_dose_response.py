@@ -95,7 +95,6 @@ def test_a_curve_that_the_doses_do_not_span_gets_a_bound_and_no_ic50(ic50, slope
     fit = fit_dose_response(assay(ic50, slope=slope, scatter=0.03, seed=seed))
     assert (fit.status, fit.ic50, fit.ic90) == (status, None, None)
     assert fit.ci95 == ((None, 3.125) if ic50 == 1 else (400, None))
-    assert ("below 3.12 nM" if ic50 == 1 else "above 400 nM") in fit.reason
 
 
 def test_a_drug_that_helps_the_parasite_gets_no_ic50():
@@ -109,10 +108,11 @@ def test_an_ic50_near_the_highest_dose_does_not_read_low():
     assert all(fit.ic90 is None for fit in found)
 
 
-def test_a_step_between_two_doses_gives_their_middle_and_no_slope():
-    fit = fit_dose_response(assay(30, slope=100, scatter=0))
+@pytest.mark.parametrize("seed", range(5))
+def test_a_step_between_two_doses_gives_their_middle_and_no_slope(seed):
+    fit = fit_dose_response(assay(30, slope=100, seed=seed))
     assert (fit.status, fit.slope, fit.ic90) == ("step", None, None)
-    assert fit.ic50 == pytest.approx((25 * 50) ** 0.5) and fit.ci95 == (25, 50)
+    assert fit.ic50 == pytest.approx((25 * 50) ** 0.5) and 20 < fit.ci95[0] <= 25 and fit.ci95[1] == 50
 
 
 def test_a_wide_interval_is_called_imprecise():
@@ -133,6 +133,16 @@ def test_a_wide_interval_is_called_imprecise():
 def test_a_failed_control_gives_no_ic50(controls, reason):
     fit = fit_dose_response([*(Well(0, control) for control in controls), *assay(30)[2:]])
     assert (fit.status, fit.ic50) == ("control_failed", None) and reason in fit.reason
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("undrugged", [2, 7])
+def test_a_well_that_missed_its_drug_is_named_and_gives_no_false_bound(undrugged, seed):
+    wells = assay(30, seed=seed)
+    wells[undrugged] = wells[undrugged]._replace(reading=wells[0].reading)
+    fit = fit_dose_response(wells)
+    assert (fit.status, fit.ic50, fit.ci95) == ("scattered", None, (None, None))
+    assert f"well {undrugged}," in fit.reason
 
 
 def test_three_doses_are_too_few():

@@ -25,6 +25,11 @@ def test_the_factor_is_for_48_hours(hours):
     ).overall.factor == pytest.approx(4)
 
 
+def test_cycles_that_disagree_get_no_mean():
+    found = growth("A", [point(0, 1), point(48, 5), point(96, 2.5)])
+    assert found.overall is None and len(found.cycles) == 2 and "from 0.5 to 5 times" in found.reason
+
+
 def test_a_split_is_allowed_for():
     found = growth("A", [point(0, 1), point(48, 5, split_factor=10), point(96, 2.5)])
     assert [cycle.factor for cycle in found.cycles] == pytest.approx([5, 5])
@@ -35,7 +40,7 @@ def test_a_split_is_allowed_for():
     [
         ([point(0, 1), point(24, 0.2)], "a whole cycle apart"),
         ([point(0, 1), TimePoint(48, None)], "a whole cycle apart"),
-        ([point(0, 0), point(48, 1)], "not detected in both"),
+        ([point(0, 0), point(48, 1)], "detected in both"),
         ([], "a whole cycle apart"),
     ],
 )
