@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from lidhm.assay.dose_response import DoseResponse
+    from lidhm.assay.growth import Growth
     from lidhm.calibration.record import Calibration
     from lidhm.cells.measurement import Measurement
     from lidhm.core.errors import (
@@ -21,20 +23,26 @@ if TYPE_CHECKING:
     from lidhm.optics.results import Focus, Reconstruction
     from lidhm.pipeline.api import analyze, calibrate, reconstruct, train
     from lidhm.pipeline.batch import analyze_many
+    from lidhm.pipeline.batch.result import Batch
     from lidhm.pipeline.result import Result
     from lidhm.pipeline.sources import read_hologram
+    from lidhm.report.rows import Row
 
 __all__ = [
+    "Batch",
     "Calibration",
     "CalibrationError",
     "CancelledError",
+    "DoseResponse",
     "FileError",
     "Focus",
+    "Growth",
     "Hologram",
     "LidhmError",
     "Measurement",
     "Reconstruction",
     "Result",
+    "Row",
     "SettingError",
     "Settings",
     "UnusableFrameError",
@@ -47,6 +55,8 @@ __all__ = [
 ]
 
 _HOMES = {
+    "assay.dose_response": "DoseResponse",
+    "assay.growth": "Growth",
     "calibration.record": "Calibration",
     "cells.measurement": "Measurement",
     "core.errors": "CalibrationError CancelledError FileError LidhmError SettingError UnusableFrameError",
@@ -55,8 +65,10 @@ _HOMES = {
     "optics.results": "Focus Reconstruction",
     "pipeline.api": "analyze calibrate reconstruct train",
     "pipeline.batch": "analyze_many",
+    "pipeline.batch.result": "Batch",
     "pipeline.result": "Result",
     "pipeline.sources": "read_hologram",
+    "report.rows": "Row",
 }
 
 if not TYPE_CHECKING:  # a type checker would otherwise accept any misspelt name

@@ -17,7 +17,9 @@ from lidhm.cli.progress import progress_bar
 @click.option("--out", type=PATH, metavar="DIR", help="Where to write.  [default: a new folder here]")
 @click.option("--figures", is_flag=True, help="Also write tables, the label mask and figures to publish.")
 @click.option("--pool", is_flag=True, help="Count all the frames as fields of one sample.")
-@click.option("--samples", type=PATH, metavar="SHEET.csv", help="Pool the files into the sheet's samples.")
+@click.option(
+    "--samples", type=PATH, metavar="SHEET", help="A CSV or .xlsx sheet of samples, doses or dates."
+)
 @click.option("--jobs", type=click.IntRange(1, 256), metavar="N", help="Samples to analyse at once.")
 @click.option("--scheduler", metavar="ADDRESS", help="Analyse on the Dask cluster at this address.")
 @background_option
@@ -34,7 +36,8 @@ def command(
     """Count infected red cells in HOLOGRAMS (files or folders), and write a report.
 
     Several frames are several samples, each with its own report, unless --pool or --samples joins them.
-    Running a batch again redoes only what has changed.
+    Running a batch again redoes only what has changed. A sheet with a column such as dose_nM also gives
+    each drug's IC50, and one with culture and date gives each culture's growth.
 
     Exits with 0 for a result, 1 for an unusable frame, and 2 for an unreadable file or a wrong setting.
     """
@@ -58,7 +61,7 @@ def command(
 
 def _one_sample(holograms: tuple[Path, ...], out: Path, pool: bool, **options: Any) -> int:
     import lidhm
-    from lidhm.files.images import image_files
+    from lidhm.files.listing import image_files
     from lidhm.report import summary
 
     source = image_files(holograms, options["background"]) if pool else holograms[0]
@@ -74,8 +77,12 @@ def _batch(holograms: tuple[Path, ...], out: Path, **options: Any) -> int:
 
     with progress_bar() as progress:
         rows = analyze_many(holograms, out, progress=progress, **options)
-    click.echo(overview.as_text(rows))
+    click.echo(rows.overview.as_text())
     click.echo(f"Overview: {out / overview.PAGE}\nTable: {out / overview.SUMMARY}")
+    if rows.curves:
+        click.echo(f"Dose and response: {out / overview.DOSE_RESPONSE}")
+    if rows.cultures:
+        click.echo(f"Growth: {out / overview.GROWTH}")
     statuses = {row.status for row in rows}
     return BAD_INPUT if "error" in statuses else INVALID_FRAME if "invalid" in statuses else 0
 

@@ -63,7 +63,7 @@ def analyze(
 
     Examples
     --------
-    >>> result = lidhm.analyze("sample.png", calibration="donor.json", haematocrit_pct=2)
+    >>> result = lidhm.analyze("sample.png", calibration="healthy.json", haematocrit_pct=2)
     >>> result.status
     'detected'
     """
@@ -181,7 +181,7 @@ def train(
 
     Examples
     --------
-    >>> trained = lidhm.train(enriched="enriched.png", calibration="donor.json", out="trained.json")
+    >>> trained = lidhm.train(enriched="enriched.png", calibration="healthy.json", out="trained.json")
     >>> trained.name
     'trained'
     """

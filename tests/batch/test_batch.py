@@ -73,8 +73,7 @@ def test_only_what_changed_is_redone(frames, tmp_path, own_home):
     assert run() == ["a"]
     (own_home / "rig.toml").write_text("z_um = 600")
     assert run() == ["a", "b"]
-    lidhm.calibrate(frames / "a.png")
-    assert run() == ["a", "b"]
+    assert run(calibration=lidhm.calibrate(frames / "a.png")) == ["a", "b"]
     assert run(method="paper", thickness_um=3) == ["a", "b"]
     assert run(thickness_um=3, method="paper") == []
 
@@ -97,7 +96,9 @@ def test_a_failure_inside_one_analysis_stops_no_other(frames, tmp_path, monkeypa
     )
     rows = analyze_many(frames, tmp_path / "out")
     assert [row.status for row in rows] == ["error", "error", "invalid"]
-    assert "ZeroDivisionError" in rows[0].reasons
+    assert "A fault in lidhm" in rows[0].reasons and "ZeroDivisionError" in rows[0].reasons
+    monkeypatch.setattr(work, "measure", lambda frame: np.empty(2**60, np.uint8))
+    assert "not enough memory" in analyze_many(frames, tmp_path / "out")[0].reasons
 
 
 def test_a_cancelled_batch_holds_no_earlier_sample_and_resumes(copies, tmp_path, monkeypatch):

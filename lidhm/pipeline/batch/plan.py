@@ -2,16 +2,21 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from lidhm.assay.experiment import Condition
 from lidhm.calibration.record import Calibration
 from lidhm.core.errors import FileError
 from lidhm.files.formats import count_frames
 from lidhm.files.output import numbered
 from lidhm.report import overview
+from lidhm.report.rows import Smear
+
+SUPERSEDED = "superseded"
+"""The folder for reports whose sample can no longer be analysed."""
 
 
 class Input(NamedTuple):
@@ -32,6 +37,10 @@ class Sample:
     inputs: tuple[Input, ...]
     calibration: Calibration | None = None  # None: the batch's own
     microscope_pct: float | None = None
+    smear: Smear | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)  # these come before the batch's own
+    condition: Condition = field(default_factory=Condition)
+    sheet: Mapping[str, Any] = field(default_factory=dict)  # its columns to copy into the summary
 
 
 def separate_samples(files: Sequence[Path]) -> list[Sample]:
@@ -52,7 +61,7 @@ def separate_samples(files: Sequence[Path]) -> list[Sample]:
 
 def by_folder(samples: Iterable[Sample]) -> dict[str, Sample]:
     """Each sample under a folder name that is safe on any system and, in any letter case, its own."""
-    taken = {overview.SUMMARY, overview.PAGE, overview.PLOT}
+    taken = {*overview.FILES, SUPERSEDED}
     placed = {}
     for sample in samples:
         safe = re.sub(r'[\x00-\x1f<>:"/\\|?*]', "-", sample.name).strip(". ")

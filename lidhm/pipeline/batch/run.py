@@ -1,89 +1,107 @@
 """Running a batch: skip what is already done, do the rest, and summarise."""
 
-import hashlib
+import dataclasses
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import cache
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any
+from typing import Unpack
 
-from msgspec import Struct
-from msgspec.structs import replace
-
-from lidhm import __version__
-from lidhm.calibration import store as calibrations
+from lidhm.assay import experiment
 from lidhm.calibration.record import Calibration
+from lidhm.core import memory
 from lidhm.core.errors import FileError, LidhmError
 from lidhm.core.progress import Progress, silent
-from lidhm.files import output, settings, stored
-from lidhm.files.formats import count_frames, file_sha256
-from lidhm.files.images import image_files
-from lidhm.pipeline.batch import plan, sheet
+from lidhm.files import output, settings
+from lidhm.files.formats import count_frames
+from lidhm.files.listing import image_files
+from lidhm.pipeline.api import chosen_donor
+from lidhm.pipeline.batch import folders, plan
 from lidhm.pipeline.batch.cluster import Cluster, ClusterError
 from lidhm.pipeline.batch.processes import Processes
+from lidhm.pipeline.batch.result import Batch
+from lidhm.pipeline.batch.sheet import Sheet, read_sheet
 from lidhm.pipeline.batch.work import Outcome, Task, perform
+from lidhm.pipeline.options import AnyPath, Options, flattened
+from lidhm.pipeline.sources import paths
 from lidhm.report import overview
-from lidhm.report.overview import Row
-
-RECEIPT = ".lidhm-receipt.json"
-FORMAT_VERSION = 1
+from lidhm.report.rows import Row
 
 Perform = Callable[[Task], Outcome]
 
 
-class Receipt(Struct, kw_only=True):
-    """Kept with a sample's report: what it was made from, and its row of the summary."""
-
-    format_version: int = FORMAT_VERSION
-    fingerprint: str
-    row: Row
-
-
 def analyze_many(
-    inputs: str | Path | Iterable[str | Path],
-    out: str | Path,
+    inputs: AnyPath | Iterable[AnyPath],
+    out: AnyPath,
     *,
-    samples: str | Path | None = None,
-    calibration: Calibration | str | Path | None = None,
-    background: str | Path | None = None,
+    samples: AnyPath | None = None,
+    calibration: Calibration | AnyPath | None = None,
+    background: AnyPath | None = None,
     figures: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
-    **options: Any,
-) -> list[Row]:
-    """Analyse files and folders into `out`: a folder for each sample, summary.csv and an overview page.
+    **options: Unpack[Options],
+) -> Batch:
+    """Analyse many samples into one folder. One that is there already, unchanged, is not analysed again.
 
-    Each frame is a sample, unless the sheet `samples` pools it with others. A sample that cannot be read
-    gets a row with the status "error". One that `out` already holds, unchanged, is not analysed again.
-    `jobs` samples run at once in processes of their own, or on the Dask cluster at `scheduler`.
+    Parameters
+    ----------
+    inputs : path or paths
+        Files and folders. Each frame is a sample, unless the sheet pools it with others. With a sheet,
+        this may be empty.
+    out : path
+        Gets a folder for each sample, `summary.csv`, `cells.csv` and `overview.html`.
+    samples : path, optional
+        A sample sheet, as CSV or .xlsx. Doses in it give curves, and cultures with times give growth.
+    jobs : int, optional
+        How many samples to analyse at once, each in a process of its own.
+    scheduler : str, optional
+        The address of a Dask cluster to analyse them on.
+    calibration, background, figures, progress, **options
+        As for `analyze`.
+
+    Returns
+    -------
+    Batch
+        A list with a `Row` for each sample. One that cannot be read has the status "error".
+
+    Examples
+    --------
+    >>> batch = lidhm.analyze_many(["sample.png", "missing.png"], "study", calibration="healthy.json")
+    >>> [row.status for row in batch]
+    ['detected', 'error']
     """
-    out, background = Path(out), Path(background) if background else None
-    options = {"rig": settings.rig_profile(options), **settings.given(options)}
-    donor = calibrations.chosen(calibration)
-    if background:
-        count_frames(background)  # if it is unreadable, say so once and not on every row
-    files = image_files([inputs] if isinstance(inputs, str | Path) else inputs, background)
-    planned = plan.by_folder(
-        sheet.read_samples(Path(samples), files) if samples else plan.separate_samples(files)
-    )
-    if not planned:
+    out, blank, keywords = Path(out), None if background is None else paths(background)[0], flattened(options)
+    shared = {**keywords, "rig": settings.rig_profile(keywords)}
+    donor = chosen_donor(calibration)
+    if blank:
+        count_frames(blank)  # if it is unreadable, say so once and not on every row
+    files = image_files(paths(inputs), blank)
+    sheet = read_sheet(Path(samples), files) if samples else Sheet(plan.separate_samples(files))
+    if not (planned := plan.by_folder(sheet.samples)):
         raise FileError("No holograms were given.")
     output.check_writable(out)
-    content = cache(_content)  # a stack's pages share one file, and all samples one background
+    if out / overview.CELLS in output.result_files(out):
+        raise FileError(
+            f"{out} holds one sample's report, which a batch would replace. Choose another folder."
+        )
+    content = cache(folders.content)  # a stack's pages share one file, and all samples one background
 
     def row_for(folder: str, perform: Perform) -> Row:
         sample = planned[folder]
-        task = Task(sample.inputs, options, sample.calibration or donor, background, figures)
+        task = Task(sample.inputs, {**shared, **sample.settings}, sample.calibration or donor, blank, figures)
         row = _complete(task, out / folder, perform, content)
-        return replace(
+        return dataclasses.replace(
             row,
             file="; ".join(map(str, sample.inputs)),
             sample=sample.name,
             microscope_pct=sample.microscope_pct,
-            report="" if row.status == "error" else f"{folder}/report.html",
+            smear=sample.smear,
+            sheet=sample.sheet,
+            report=f"{folder}/report.html" if row.summary else "",
         )
 
     rows, stage = {}, f"Analysing {len(planned):,} samples"
@@ -92,67 +110,63 @@ def analyze_many(
         for folder, row in finished:
             rows[folder] = row
             progress(stage, len(rows) / len(planned))
-    in_order = [rows[folder] for folder in planned]
+    return _summarise({folder: rows[folder] for folder in planned}, sheet, out)
+
+
+def _summarise(rows: dict[str, Row], sheet: Sheet, out: Path) -> Batch:
+    observations = [
+        experiment.Observation(row.sample, sample.condition, row.reading)
+        for row, sample in zip(rows.values(), sheet.samples, strict=True)
+    ]
+    curves, cultures = experiment.dose_responses(observations), experiment.cultures(observations)
+    found = overview.Overview(list(rows.values()), curves, cultures, sheet.start, sheet.notes)
     with output.staged(out) as scratch:
-        overview.write(in_order, scratch)
-    return in_order
+        found.write(scratch)
+        if tables := {
+            out / folder / overview.CELLS: row.sample for folder, row in rows.items() if row.summary
+        }:
+            folders.join_cells(tables, scratch / overview.CELLS)
+    return Batch(found)
 
 
 def _spread(
-    row_for: Callable[[str, Perform], Row], folders: Sequence[str], jobs: int | None, scheduler: str | None
+    row_for: Callable[[str, Perform], Row], names: Sequence[str], jobs: int | None, scheduler: str | None
 ) -> Generator[tuple[str, Row], None, None]:
-    """Each folder's row, as it is finished."""
-    if not scheduler and min(jobs or 1, len(folders)) == 1:
-        yield from ((folder, row_for(folder, perform)) for folder in folders)
+    """The row of each sample's folder, as it is finished."""
+    if not scheduler and min(jobs or 1, len(names)) == 1:
+        yield from ((folder, row_for(folder, perform)) for folder in names)
         return
-    workers = Cluster(scheduler, jobs) if scheduler else Processes(min(jobs or 1, len(folders)))
+    workers = Cluster(scheduler, jobs) if scheduler else Processes(min(jobs or 1, len(names)))
     threads = ThreadPoolExecutor(workers.slots, "lidhm-batch")
     finished: SimpleQueue[Future] = SimpleQueue()  # unlike as_completed, its wait is safe against Ctrl-C
     try:
-        for folder in folders:
+        for folder in names:
             future = threads.submit(lambda name: (name, row_for(name, workers.perform)), folder)
             future.add_done_callback(finished.put)
-        yield from (finished.get().result() for _ in folders)
+        yield from (finished.get().result() for _ in names)
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
         workers.close()
         threads.shutdown()
 
 
-def _complete(task: Task, folder: Path, perform: Perform, content: Callable[[Path], list[str]]) -> Row:
+def _complete(task: Task, folder: Path, perform: Perform, content: folders.Content) -> Row:
     """The task's row: from the report in `folder` if that is still right, else from a new one."""
     try:
-        fingerprint = _fingerprint(task, content)
-        with suppress(FileError):
-            receipt = stored.read(folder / RECEIPT, Receipt, FORMAT_VERSION)
-            if receipt.fingerprint == fingerprint and output.is_intact(folder):
-                return replace(receipt.row, reused=True)
+        made_from = folders.fingerprint(task, content)
+        if summary := folders.earlier(folder, made_from):
+            return Row(summary=summary, reused=True)
         outcome = perform(task)
-        receipt = Receipt(fingerprint=fingerprint, row=outcome.row)
-        _write(folder, outcome.files | {RECEIPT: stored.encode(receipt)})
-        return outcome.row
+        folders.write(folder, outcome, made_from)
+        return Row(summary=outcome.summary)
     except ClusterError:
         raise
+    except LidhmError as error:
+        cause = str(error)
     except Exception as error:  # whatever one sample does, the others still get their turn
-        cause = str(error) if isinstance(error, LidhmError) else f"The analysis failed: {error!r}."
-        return Row(status="error", reasons=cause)
-
-
-def _write(folder: Path, files: dict[str, bytes]) -> None:
-    with output.staged(folder) as scratch:
-        for name, data in files.items():
-            (scratch / name).parent.mkdir(parents=True, exist_ok=True)
-            (scratch / name).write_bytes(data)
-
-
-def _content(image: Path) -> list[str]:
-    sidecar = settings.sidecar_path(image)
-    return [ascii(image.name), file_sha256(image), file_sha256(sidecar) if sidecar.exists() else ""]
-
-
-def _fingerprint(task: Task, content: Callable[[Path], list[str]]) -> str:
-    frames = [(content(path), page) for path, page in task.inputs]
-    blank = task.background and content(task.background)
-    options = sorted(task.options.items())  # the order on the command line changes nothing
-    made_from = (__version__, frames, blank, options, task.calibration, task.figures)
-    return hashlib.sha256(stored.encode(made_from)).hexdigest()
+        fault = f"A fault in lidhm stopped the analysis: {error!r}."
+        cause = "There was not enough memory. Try fewer --jobs, or --roi." if memory.ran_out(error) else fault
+    try:
+        return Row(error=f"{cause} {folders.set_aside(folder)}".strip())
+    except FileError as error:
+        return Row(error=f"{cause} Its earlier report no longer holds. {error}")

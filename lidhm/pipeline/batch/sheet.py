@@ -1,25 +1,48 @@
-"""A sample sheet: which files are one sample, its calibration, and what a microscopist counted in it."""
+"""A sample sheet: which files are one sample, how it is to be analysed, and what else is known of it."""
 
 import difflib
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Sequence
+from datetime import datetime
+from decimal import Decimal
+from functools import cache, partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, NamedTuple
+
+from msgspec import inspect
 
 from lidhm.calibration import store as calibrations
 from lidhm.calibration.record import Calibration
-from lidhm.core.errors import FileError
+from lidhm.core.errors import FileError, SettingError
+from lidhm.files import settings
 from lidhm.files.tables import Row, read_table
+from lidhm.pipeline.batch import microscopy
+from lidhm.pipeline.batch.design import Design
 from lidhm.pipeline.batch.plan import Input, Sample, separate_samples
+from lidhm.pipeline.batch.values import NumberColumn, agreed, text_of
 
-Value = TypeVar("Value")
+COLUMNS = (
+    "file",
+    "sample",
+    "calibration",
+    "microscope_pct",
+    "microscope_infected",
+    "microscope_counted",
+    "smear",
+)
+_IN_EVERY_SUMMARY = COLUMNS[:4]
 
-COLUMNS = ("file", "sample", "calibration", "microscope_pct", "microscope_infected", "microscope_counted")
+
+class Sheet(NamedTuple):
+    """A batch's samples, and what to tell the user about how they were read."""
+
+    samples: list[Sample]
+    notes: tuple[str, ...] = ()
+    start: datetime | None = None  # where the sheet gives dates, hours are counted from this one
 
 
-def read_samples(sheet: Path, files: Sequence[Path] = ()) -> list[Sample]:
+def read_sheet(sheet: Path, files: Sequence[Path] = ()) -> Sheet:
     """The sheet's samples, then one for each of `files` that it does not mention.
 
     A file in the sheet is looked for among `files`, then beside the sheet.
@@ -27,7 +50,7 @@ def read_samples(sheet: Path, files: Sequence[Path] = ()) -> list[Sample]:
     rows = read_table(sheet, required=("file", "sample"))
     if not rows:
         raise FileError(f"{sheet} lists no files.")
-    _check_columns(sheet, max(rows, key=lambda row: len(row.values)))
+    _check_columns(sheet, rows[0])
 
     @cache
     def calibration(name: str) -> Calibration:
@@ -37,23 +60,81 @@ def read_samples(sheet: Path, files: Sequence[Path] = ()) -> list[Sample]:
     by_name: dict[str, list[Path]] = {}
     for file in files:
         by_name.setdefault(file.name.casefold(), []).append(file)
+    groups, design = _grouped(rows), Design(rows)
+    setting_columns = [NumberColumn(rows, name) for name in rows[0].headers if name in settings.catalogue()]
     samples = []
-    for name, group in _grouped(rows).items():
+    for name, condition in design.conditions(groups).items():
+        group = groups[name]
         paths = dict.fromkeys(_locate(row, sheet.parent, by_name) for row in group)
-        donor = _agreed(group, "calibration", lambda row: row["calibration"] or None)
-        microscope_pct = _agreed(group, "microscope count", _microscope_pct)
-        samples.append(
-            Sample(name, tuple(map(Input, paths)), calibration(donor) if donor else None, microscope_pct)
+        donor = agreed(group, "calibration", lambda row: row["calibration"] or None)
+        own = {
+            column.column: value
+            for column in setting_columns
+            if (value := agreed(group, column.column, partial(_setting, column))) is not None
+        }
+        numbers = {key: value for key, value in own.items() if isinstance(value, float | int)}
+        sample = Sample(
+            name,
+            tuple(map(Input, paths)),
+            calibration=calibration(donor) if donor else None,
+            microscope_pct=agreed(group, "microscope count", microscopy.microscope_pct),
+            smear=agreed(group, "smear", lambda row: microscopy.smear(row, sheet.parent)),
+            settings=own,
+            condition=condition,
+            sheet=_copied(group, numbers | design.numbers(condition, group)),
         )
+        samples.append(sample)
     listed = {source.path.resolve() for sample in samples for source in sample.inputs}
-    return samples + separate_samples([file for file in files if file.resolve() not in listed])
+    samples += separate_samples([file for file in files if file.resolve() not in listed])
+    used = {*COLUMNS, *settings.catalogue(), *design.used}
+    return Sheet(samples, (*_columns_said(rows[0], used), *design.notes), design.start)
+
+
+def _setting(column: NumberColumn, row: Row) -> Any:
+    name, kind = column.column, settings.catalogue()[column.column].kind
+    if not (text := text_of(row, name)):
+        return None
+    value: Any = text
+    if isinstance(kind, inspect.TupleType | inspect.VarTupleType):
+        value = re.findall(r"[^\s,;()\[\]]+", text)
+    elif isinstance(kind, inspect.FloatType | inspect.IntType) and text.lower() != "inf":
+        value = column.number(row, ("%",) if name.endswith("_pct") else ())
+    try:
+        return settings.checked([(name, value)])[name]
+    except SettingError as error:
+        raise SettingError(f"{row.place}: {error} If the column is your own, rename it.") from None
+
+
+def _copied(rows: Sequence[Row], numbers: dict[str, float]) -> dict[str, Any]:
+    """A sample's columns under their own headers. Where its rows differ, each value is kept."""
+    copied: dict[str, Any] = {}
+    for column, header in rows[0].headers.items():
+        if column and column not in _IN_EVERY_SUMMARY:
+            text = "; ".join(dict.fromkeys(row[column] for row in rows if row[column]))
+            # As text, -80 would be quoted to keep a spreadsheet from running it.
+            as_written = Decimal(text) if re.fullmatch(r"-(0|[1-9]\d*)(\.\d+)?", text) else text
+            copied[header] = numbers.get(column, as_written)
+    return copied
+
+
+def _columns_said(row: Row, used: set[str]) -> list[str]:
+    understood = [header for column, header in row.headers.items() if column in used]
+    others = {column: header for column, header in row.headers.items() if column and column not in used}
+    lines = [f"Columns understood: {', '.join(understood)}."]
+    if others:
+        lines.append(f"Only copied to summary.csv: {', '.join(others.values())}.")
+    unused = sorted(settings.catalogue().keys() - row.headers.keys())
+    for column, header in others.items():
+        if close := difflib.get_close_matches(column, unused, n=1, cutoff=0.75):
+            lines.append(f"The column {header} was not applied. Name it {close[0]} if it is that setting.")
+    return lines
 
 
 def _check_columns(sheet: Path, row: Row) -> None:
     """Other columns are the user's own, but a misspelt one of ours would be ignored to their cost."""
-    for column in sorted(row.values.keys() - COLUMNS):
-        close = difflib.get_close_matches(column, COLUMNS[2:], n=1, cutoff=0.7)
-        if close and close[0] not in row.values:
+    for column in sorted(row.headers.keys() - COLUMNS):
+        close = difflib.get_close_matches(column, COLUMNS[2:-1], n=1, cutoff=0.7)
+        if close and close[0] not in row.headers:
             raise FileError(f"{sheet} has a column {column!r}. Did you mean {close[0]}? If not, rename it.")
 
 
@@ -83,34 +164,3 @@ def _locate(row: Row, folder: Path, by_name: dict[str, list[Path]]) -> Path:
     if len(matches) > 1 and not (folder / written).exists():
         raise FileError(f"{row.place}: {written} could be {matches[0]} or {matches[1]}. Add its folder.")
     return matches[0] if len(matches) == 1 else folder / written
-
-
-def _agreed(rows: Sequence[Row], what: str, read: Callable[[Row], Value | None]) -> Value | None:
-    """A sample's value may stand on any of its rows, but rows may not contradict each other."""
-    agreed = None
-    for row in rows:
-        if (value := read(row)) is not None:
-            if agreed not in (None, value):
-                raise FileError(f"{row.place}: sample {row['sample']!r} already has another {what}.")
-            agreed = value
-    return agreed
-
-
-def _microscope_pct(row: Row) -> float | None:
-    share = row.number("microscope_pct")
-    if share is None and (row["microscope_infected"] or row["microscope_counted"]):
-        infected, counted = _count(row, "microscope_infected"), _count(row, "microscope_counted")
-        if infected > counted or not counted:
-            raise FileError(f"{row.place}: {infected} infected cells cannot be found among {counted}.")
-        return 100 * infected / counted
-    if share is not None and not 0 <= share <= 100:
-        raise FileError(f"{row.place}: microscope_pct must be from 0 to 100, not {row['microscope_pct']}.")
-    return share
-
-
-def _count(row: Row, column: str) -> int:
-    """Cells come whole, so a mark before three digits can only part the thousands."""
-    match = re.fullmatch(r"([1-9]\d{0,2}(?:[.,'’\s]\d{3})+|\d+)(?:[.,]00?)?", row[column])
-    if not match:
-        raise FileError(f"{row.place}: {column} must be a whole number of cells, not {row[column]!r}.")
-    return int(re.sub(r"\D", "", match[1]))

@@ -14,7 +14,8 @@ from lidhm.files.images import read_holograms
 from lidhm.pipeline.batch.plan import Input
 from lidhm.pipeline.judge import judge
 from lidhm.pipeline.measure import measure
-from lidhm.report import analysis, overview
+from lidhm.report import analysis
+from lidhm.report.summary import Summary
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,9 @@ class Task:
 
 @dataclass(frozen=True)
 class Outcome:
-    """A sample's row, and its report's files by name. Only the batch itself writes them."""
+    """A sample's summary, and its report's files by name. Only the batch itself writes them."""
 
-    row: overview.Row
+    summary: Summary
     files: dict[str, bytes]
 
 
@@ -53,4 +54,4 @@ def conclude(fields: Sequence[Measurement], calibration: Calibration | None, fig
         analysis.write(result, Path(scratch), figures=figures)
         written = (path for path in Path(scratch).rglob("*") if path.is_file())
         files = {path.relative_to(scratch).as_posix(): path.read_bytes() for path in written}
-    return Outcome(overview.row_of(result), files)
+    return Outcome(Summary.of(result), files)
