@@ -1,10 +1,11 @@
 """Everything that lidhm keeps, as one ZIP file."""
 
+import itertools
 import os
 import shutil
 import time
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -53,16 +54,15 @@ def back_up(target: Path, progress: Progress = silent) -> Backup:
         for done, number in enumerate(numbers := shelf.numbers()):
             progress("Backing up", done / len(numbers))
             with _at_one_moment(shelf.folder(number)) as (record, files):
-                for path, source in files.items():
+                copied = len(archive.filelist)
+                for path, source in files:
                     _add(archive, f"data/{path.relative_to(data_folder()).as_posix()}", source)
-            backup.records += bool(files)
+            backup.records += len(archive.filelist) > copied
             if record and missing_frames(shelf, record):
                 backup.incomplete.append(number)
-        for name, path in _other_files(
-            shelf
-        ).items():  # last, so that each blank that a record names is there
-            with explained(path, "back up"), suppress(FileNotFoundError), path.open("rb") as source:
-                _add(archive, name, source)
+        others = _other_files(shelf)  # last, so that each blank that a record names is there
+        for path, source in _in_turn(others):
+            _add(archive, others[path], source)
         backup.files = {member.filename: member.file_size for member in archive.infolist()}
         archive.writestr(CONTENTS, stored.encode(backup))
     return backup
@@ -111,21 +111,24 @@ def _add_old_index(archive: zipfile.ZipFile, path: Path) -> None:
 
 
 @contextmanager
-def _at_one_moment(folder: Path) -> Iterator[tuple[Record | None, dict[Path, IO[bytes]]]]:
+def _at_one_moment(folder: Path) -> Iterator[tuple[Record | None, Iterator[tuple[Path, IO[bytes]]]]]:
     """A record's files, open. An open file can still be read after the service has replaced or deleted it."""
     check_mounted(folder)
     for _ in range(_TRIES):
         with ExitStack() as stack:
-            before = _content(folder / RECORD)
+            record = _decoded(before := _content(folder / RECORD))
+            earlier = (
+                [each.number for each in record.analyses if each.number != record.current] if record else []
+            )
+            later = tuple(folder / "analyses" / str(number) for number in earlier)
+            links = tuple(link for name in LINKS if (link := folder / name).is_symlink())
             try:
-                paths = [path for path in _walk(folder) if not _is_linked_result(path, folder)]
-                files: dict[Path, IO[bytes]] = {path: stack.enter_context(path.open("rb")) for path in paths}
+                files = [(path, stack.enter_context(_open(path))) for path in _walk(folder, (*later, *links))]
             except FileNotFoundError:
                 continue
-            except OSError as error:
-                raise FileError(f"Cannot read {error.filename}: {error.strerror}.") from error
             if _content(folder / RECORD) == before:
-                yield _decoded(before), files
+                # Earlier analyses no longer change, and can be too many to hold open together.
+                yield record, itertools.chain(files, _in_turn(path for each in later for path in _walk(each)))
                 return
     raise FileError("A record kept changing while it was being copied. Back up again.")
 
@@ -144,9 +147,18 @@ def _decoded(content: bytes) -> Record | None:
         return None
 
 
-def _is_linked_result(path: Path, folder: Path) -> bool:
-    top = path.relative_to(folder).parts[0]
-    return top in LINKS and (folder / top).is_symlink()
+def _in_turn(paths: Iterable[Path]) -> Iterator[tuple[Path, IO[bytes]]]:
+    """Each file, open, unless it has been deleted since it was listed."""
+    for path in paths:
+        with suppress(FileNotFoundError), _open(path) as file:
+            yield path, file
+
+
+def _open(path: Path) -> IO[bytes]:
+    try:
+        return path.open("rb")
+    except PermissionError as error:
+        raise FileError(f"Cannot read {path}: {error.strerror}.") from error
 
 
 def _walk(folder: Path, skip: tuple[Path, ...] = (), above: frozenset[Path] = frozenset()) -> Iterator[Path]:
@@ -159,12 +171,12 @@ def _walk(folder: Path, skip: tuple[Path, ...] = (), above: frozenset[Path] = fr
         yield from [path] if path.is_file() else _walk(path, skip, above | {real})
 
 
-def _other_files(shelf: Shelf) -> dict[str, Path]:
-    """By their names in the archive. Settings go apart, since some systems keep them in another folder."""
+def _other_files(shelf: Shelf) -> dict[Path, str]:
+    """With their names in the archive. Settings go apart, since some systems keep them in another folder."""
     settings = sorted(config_folder().glob("*.toml"))
     skip = (*settings, cache_folder(), shelf.samples, shelf.root / "incoming")
-    files = {f"config/{path.name}": path for path in settings}
+    files = {path: f"config/{path.name}" for path in settings}
     for path in _walk(data_folder(), skip):
         if path.suffix not in (".lock", ".zip", _UNFINISHED) and not path.name.startswith(INDEX_FILE):
-            files[f"data/{path.relative_to(data_folder()).as_posix()}"] = path
+            files[path] = f"data/{path.relative_to(data_folder()).as_posix()}"
     return files

@@ -96,7 +96,7 @@ def _row(record: Record) -> dict[str, Any]:
     }
     row |= {name: value for name, value in automatic.items() if name not in (*row, *_OF_A_PERSON)}
     row |= {f"reviewed_{name}": reviewed[name] for name in ("parasites_per_ul", "reasons")}
-    return row | {name: reviewed[name] or 0 for name in _OF_A_PERSON}
+    return row | {name: reviewed[name] or 0 for name in _OF_A_PERSON} | {"refusal": record.refusal}
 
 
 def _yes(value: bool) -> str:

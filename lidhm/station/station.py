@@ -54,6 +54,7 @@ class Station:
         )
         self.worker = Worker(self._catch_up)
         self.warm = False
+        self._turn = 0
         self._button = Order(), 0.0
         settings, problem = instrument_settings.load()
         self.notices = [*records.notices, *filter(None, [problem])]
@@ -189,14 +190,16 @@ class Station:
 
     def finish_one(self, progress: Progress) -> bool:
         """Do one piece of what nobody is waiting for, if there is any."""
-        # A record that failed says why, and one that is gone needs nothing.
-        with suppress(FailedError, DeletedError, MissingError, CalibrationError):
-            if self._left_over:
+        if self._left_over:
+            # A record that failed says why, and one that is gone needs nothing.
+            with suppress(FailedError, DeletedError, MissingError, CalibrationError):
                 self._left_over.popleft()(progress)
-            elif unsettled := self.records.index.unsettled():
-                self.reviewer.settle(unsettled[0], pause=True)
-            else:
-                return False
+            return True
+        if not (unsettled := self.records.index.unsettled()):
+            return False
+        self._turn += 1  # in turn, so that a record that cannot be written holds up no other
+        with suppress(MissingError):
+            self.reviewer.settle(unsettled[self._turn % len(unsettled)], pause=True)
         return True
 
     def _check_ready(self, record: Record, again: Request | None = None) -> None:

@@ -1,7 +1,10 @@
 """Who may ask: this computer, or somebody with the password, and never another web page."""
 
+import base64
+import hashlib
 import hmac
 import ipaddress
+import re
 import socket
 import time
 from collections import deque
@@ -24,7 +27,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
-REPORT_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'self'"
+_REPORT_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'self'"
 
 
 def check_listening(host: str, password: str | None) -> None:
@@ -71,6 +74,13 @@ def protect(response: Response) -> Response:
     for name, value in _HEADERS.items():
         response.headers.setdefault(name, value)
     return response
+
+
+def report_policy(page: str) -> str:
+    """A report may load nothing, and run only the module that pages through its flagged cells."""
+    script = re.search(r'<script type="module">(.*?)</script>', page, re.DOTALL)
+    digest = script and base64.b64encode(hashlib.sha256(script[1].encode()).digest()).decode()
+    return f"{_REPORT_POLICY}; script-src 'sha256-{digest}'" if digest else _REPORT_POLICY
 
 
 def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:

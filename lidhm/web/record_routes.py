@@ -19,7 +19,7 @@ from lidhm.report.summary import Summary
 from lidhm.station import donors, exports, upkeep
 from lidhm.station.intake import RecordNumber
 from lidhm.station.jobs import Job
-from lidhm.web.access import REPORT_POLICY
+from lidhm.web.access import report_policy
 from lidhm.web.exchange import answer, body, query, started, station
 
 routes = Blueprint("records", __name__)
@@ -184,8 +184,10 @@ def picture(number: int, field: int) -> Response:
 @routes.get(f"{_RECORD}/analyses/<{_NUMBER}:analysis>/{_FILE}")
 def report_file(number: int, part: Part, name: str, analysis: int | None = None) -> Response:
     which = f"{number}-analysis-{analysis}" if analysis else number
-    response = _file(station().report_file(number, part, name, analysis), f"lidhm-{which}-{part}-{name}")
-    response.headers["Content-Security-Policy"] = REPORT_POLICY
+    path = station().report_file(number, part, name, analysis)
+    policy = report_policy(path.read_text("utf-8", "replace") if name == "report.html" else "")
+    response = _file(path, f"lidhm-{which}-{part}-{name}")
+    response.headers["Content-Security-Policy"] = policy
     return response
 
 
