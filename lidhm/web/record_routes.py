@@ -1,7 +1,7 @@
 """Routes for the records: the history, results, reviews, reports and exports."""
 
 from collections.abc import Iterator
-from datetime import UTC
+from datetime import UTC, datetime
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -13,8 +13,11 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 from msgspec.structs import asdict
 from werkzeug.exceptions import BadRequest
 
+from lidhm.assay.growth import TimePoint, growth
+from lidhm.assay.reading import Reading
 from lidhm.records import contents
 from lidhm.records.model import Analysis, MissingError, Part, Record, stamp
+from lidhm.report.experiments import RINGS_UNSEEN, growth_sentence
 from lidhm.report.summary import Summary
 from lidhm.station import donors, exports, upkeep
 from lidhm.station.intake import RecordNumber
@@ -105,6 +108,13 @@ def changes(number: int) -> Response:
 @routes.get(f"{_RECORD}/series")
 def series(number: int) -> Response:
     return answer(list(map(_record, station().records.index.series(_get(number)))))
+
+
+@routes.get(f"{_RECORD}/growth")
+def growth_of_series(number: int) -> Response:
+    found = growth("", map(_time_point, station().records.index.series(_get(number))))
+    overall = found.overall and {"factor": found.overall.factor, "ci95": found.overall.ci95}
+    return answer({"multiplication": overall, "sentence": growth_sentence(found), "caption": RINGS_UNSEEN})
 
 
 @routes.get(f"{_RECORD}/fields")
@@ -227,6 +237,13 @@ def _file(path: Path, name: str) -> Response:
     response = send_file(path.resolve(), download_name=name)
     response.headers["Cache-Control"] = "no-store"  # the next analysis has the same address
     return response
+
+
+def _time_point(record: Record) -> TimePoint:
+    said, reading = record.reviewed or record.automatic, None
+    if said and said.parasitemia_pct is not None and said.ci95_pct:
+        reading = Reading(said.parasitemia_pct, said.ci95_pct, said.status == "detected")
+    return TimePoint(datetime.fromisoformat(record.created).timestamp() / 3600, reading)
 
 
 def _record(record: Record) -> dict[str, Any]:

@@ -159,6 +159,7 @@ def test_history_pages_and_deletion_removes_the_files(api, home):
     assert [record["number"] for record in first["records"] + rest["records"]] == [3, 2, 1]
     assert rest["before"] is None
     assert api.get("recent")["sample_id"] == ["A", "B"]
+    assert "a whole cycle apart" in api.get("records/3/growth")["sentence"]
     assert api.send("DELETE", "records/1").status_code == 204
     assert [record["number"] for record in api.get("records/3/series")] == [3]
     assert not (home / "records/samples/000001").exists()
