@@ -6,6 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from lidhm import __version__
+from lidhm.assay.reading import Reading
 from lidhm.calibration.record import Calibration
 from lidhm.cells.table import EXCLUSIONS
 from lidhm.diagnosis.result import BloodIndices, Result, Status
@@ -86,6 +87,13 @@ class Summary(Struct, frozen=True, kw_only=True):
     def figure(self) -> str | None:
         """The parasitemia, or its upper bound where nothing was detected."""
         return wording.headline_figure(self.status, self.parasitemia_pct, self.ci95_pct)
+
+    @property
+    def reading(self) -> Reading | None:
+        """The count, as an experiment uses it."""
+        if self.parasitemia_pct is None or self.ci95_pct is None:
+            return None
+        return Reading(self.parasitemia_pct, self.ci95_pct, self.status == "detected")
 
     def words(self) -> dict[str, str]:
         """Each figure that the result has, as a person reads it."""

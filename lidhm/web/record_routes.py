@@ -14,7 +14,6 @@ from msgspec.structs import asdict
 from werkzeug.exceptions import BadRequest
 
 from lidhm.assay.growth import TimePoint, growth
-from lidhm.assay.reading import Reading
 from lidhm.records import contents
 from lidhm.records.model import Analysis, MissingError, Part, Record, stamp
 from lidhm.report.experiments import RINGS_UNSEEN, growth_sentence
@@ -240,10 +239,10 @@ def _file(path: Path, name: str) -> Response:
 
 
 def _time_point(record: Record) -> TimePoint:
-    said, reading = record.reviewed or record.automatic, None
-    if said and said.parasitemia_pct is not None and said.ci95_pct:
-        reading = Reading(said.parasitemia_pct, said.ci95_pct, said.status == "detected")
-    return TimePoint(datetime.fromisoformat(record.created).timestamp() / 3600, reading)
+    said = record.reviewed or record.automatic
+    return TimePoint(
+        datetime.fromisoformat(record.created).timestamp() / 3600, said.reading if said else None
+    )
 
 
 def _record(record: Record) -> dict[str, Any]:
