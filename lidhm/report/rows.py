@@ -41,10 +41,7 @@ class Row:
     @property
     def reading(self) -> Reading | None:
         """The parasitemia with its interval, if one was given."""
-        summary = self.summary
-        if summary is None or summary.parasitemia_pct is None or summary.ci95_pct is None:
-            return None
-        return Reading(summary.parasitemia_pct, summary.ci95_pct, summary.status == "detected")
+        return self.summary.reading if self.summary else None
 
     def counted(self) -> dict[str, Any]:
         """The columns that the analysis fills."""

@@ -112,7 +112,7 @@ def test_a_batch_does_not_replace_a_single_report(frames, tmp_path):
         lidhm.analyze_many(frames, tmp_path / "out")
 
 
-def test_a_receipt_of_format_1_opens_but_its_count_is_not_reused(frames, tmp_path):
+def test_a_receipt_of_format_1_opens_and_is_kept_but_not_reused(frames, tmp_path):
     lidhm.analyze_many(frames / "a.png", out := tmp_path / "out")
     made_from = json.loads((out / "a" / folders.RECEIPT).read_bytes())["fingerprint"]
     old = {
@@ -125,6 +125,7 @@ def test_a_receipt_of_format_1_opens_but_its_count_is_not_reused(frames, tmp_pat
     assert stored.read(out / "a" / folders.RECEIPT, folders.Receipt, 2).fingerprint == made_from
     (row,) = lidhm.analyze_many(frames / "a.png", out)
     assert not row.reused and row.parasitemia_pct != 99
+    assert json.loads((out / "superseded/a" / folders.RECEIPT).read_bytes()) == old
 
 
 def test_another_built_in_model_counts_again(frames, tmp_path, monkeypatch):

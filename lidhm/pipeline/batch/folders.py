@@ -60,6 +60,9 @@ def earlier(folder: Path, made_from: str) -> Summary | None:
 
 
 def write(folder: Path, outcome: Outcome, made_from: str) -> None:
+    """Replace the report in `folder`. One that an older model counted cannot be made again, so it is kept."""
+    if (old := _receipt(folder)) and old.summary is None:
+        set_aside(folder)
     receipt = Receipt(fingerprint=made_from, summary=outcome.summary)
     with output.staged(folder) as scratch:
         for name, data in (outcome.files | {RECEIPT: stored.encode(receipt)}).items():
@@ -68,9 +71,10 @@ def write(folder: Path, outcome: Outcome, made_from: str) -> None:
 
 
 def set_aside(folder: Path) -> str:
-    """Move the report of a sample that now fails out of its place, whole, and say so. Nothing is deleted."""
-    if not (folder / RECEIPT).exists():
-        return ""
+    """Move a report that no longer holds out of its place, whole, and say so. Nothing is deleted."""
+    with explained(folder, "read"):
+        if not (folder / RECEIPT).exists():
+            return ""
     store = folder.parent / SUPERSEDED
     with explained(folder, "move"), output.locked(folder.parent):
         store.mkdir(exist_ok=True)
@@ -100,8 +104,13 @@ def _model() -> str:
 
 
 def _vouched(folder: Path, made_from: str) -> Summary | None:
+    receipt = _receipt(folder)
+    return (
+        receipt.summary if receipt and receipt.fingerprint == made_from and output.is_intact(folder) else None
+    )
+
+
+def _receipt(folder: Path) -> Receipt | None:
     with suppress(FileError):
-        receipt = stored.read(folder / RECEIPT, Receipt, FORMAT_VERSION)
-        if receipt.fingerprint == made_from and output.is_intact(folder):
-            return receipt.summary
+        return stored.read(folder / RECEIPT, Receipt, FORMAT_VERSION)
     return None

@@ -16,7 +16,7 @@ from lidhm.report import overview
 from lidhm.report.rows import Smear
 
 SUPERSEDED = "superseded"
-"""The folder for reports whose sample can no longer be analysed."""
+"""The folder for reports that no longer hold and cannot be made again."""
 
 
 class Input(NamedTuple):

@@ -108,7 +108,8 @@ def analyze_many(
     progress(stage, 0.0)
     with closing(_spread(row_for, list(planned), jobs, scheduler)) as finished:
         for folder, row in finished:
-            rows[folder] = row
+            # Not in a worker's thread, where cancelling the batch also looks like a failure.
+            rows[folder] = row if row.summary else _without_report(row, out / folder)
             progress(stage, len(rows) / len(planned))
     return _summarise({folder: rows[folder] for folder in planned}, sheet, out)
 
@@ -162,11 +163,17 @@ def _complete(task: Task, folder: Path, perform: Perform, content: folders.Conte
     except ClusterError:
         raise
     except LidhmError as error:
-        cause = str(error)
+        return Row(error=str(error))
     except Exception as error:  # whatever one sample does, the others still get their turn
-        fault = f"A fault in lidhm stopped the analysis: {error!r}."
-        cause = "There was not enough memory. Try fewer --jobs, or --roi." if memory.ran_out(error) else fault
+        if memory.ran_out(error):
+            return Row(error="There was not enough memory. Try fewer --jobs, or --roi.")
+        return Row(error=f"A fault in lidhm stopped the analysis: {error!r}.")
+
+
+def _without_report(row: Row, folder: Path) -> Row:
+    """The row of a sample that failed, once no earlier report stands in its folder to contradict it."""
     try:
-        return Row(error=f"{cause} {folders.set_aside(folder)}".strip())
+        moved = folders.set_aside(folder)
     except FileError as error:
-        return Row(error=f"{cause} Its earlier report no longer holds. {error}")
+        moved = f"Any earlier report of it no longer holds. {error}"
+    return dataclasses.replace(row, error=f"{row.error} {moved}".strip())
