@@ -51,11 +51,12 @@ check_system() {
 }
 
 install_packages() {
-    local packages=(python3-venv python3-picamera2 python3-rpi-lgpio raspi-utils polkitd)
+    local packages=(python3-venv python3-picamera2 python3-rpi-lgpio raspi-utils polkitd tzdata)
     # Debian's FFTW has NEON code and the wheel's has not. Trixie has no such package.
     [[ $release == bookworm ]] && packages+=(python3-pyfftw)
     if $kiosk; then
-        packages+=(cage curl fonts-dejavu-core)
+        # Cage on Bookworm ends at once without Xwayland, but does not depend on it.
+        packages+=(cage xwayland curl fonts-dejavu-core)
         command -v chromium >/dev/null || command -v chromium-browser >/dev/null || packages+=(chromium)
     fi
     run apt-get update
@@ -110,6 +111,7 @@ install_services() {
     put_from_systemd lidhm.service "$root/etc/systemd/system"
     put_from_systemd 90-lidhm-usb.rules "$root/etc/udev/rules.d"
     put_from_systemd 50-lidhm-power.rules "$root/etc/polkit-1/rules.d"
+    put_from_systemd 50-lidhm-clock.rules "$root/etc/polkit-1/rules.d"
     local units=(lidhm.service)
     if $kiosk; then
         add_user lidhm-kiosk video,render

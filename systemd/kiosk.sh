@@ -2,7 +2,7 @@
 # Fill the screen with lidhm, once it answers. lidhm-kiosk.service starts this again if it ends.
 set -eu
 
-url=http://127.0.0.1:8080/
+url="http://127.0.0.1:8080/?kiosk" # a laptop's SSH tunnel is loopback too, so the address cannot tell
 browser=$(command -v chromium || command -v chromium-browser)
 
 until curl --silent --noproxy '*' --max-time 5 --output /dev/null "$url"; do

@@ -56,15 +56,15 @@ def sensor_retouching() -> bool | None:
 
 def usb_drives() -> list[Drive]:
     """Writable drives mounted under /media. The folder that a pulled drive leaves is not one."""
-    drives = []
+    drives = {}  # by path: inside the service's sandbox, each is mounted twice
     for line in (read("proc/self/mounts") or "").splitlines():
         source, escaped = line.split(" ")[:2]
         mount = re.sub(r"\\([0-7]{3})", lambda code: chr(int(code[1], 8)), escaped)
         path = ROOT / mount.lstrip("/")
         plugged_in = source.startswith("/dev/sd") and (ROOT / source.lstrip("/")).exists()
         if plugged_in and mount.startswith("/media/") and os.access(path, os.W_OK):
-            drives.append(Drive(path.name, path, shutil.disk_usage(path).free))
-    return drives
+            drives[path] = Drive(path.name, path, shutil.disk_usage(path).free)
+    return list(drives.values())
 
 
 def shut_down() -> None:

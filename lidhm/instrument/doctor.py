@@ -13,7 +13,7 @@ from lidhm.core.errors import LidhmError
 from lidhm.core.home import data_folder
 from lidhm.files.output import check_writable
 from lidhm.files.settings import resolve
-from lidhm.instrument import device, settings
+from lidhm.instrument import clock, device, settings
 from lidhm.instrument.microscope import Microscope, open_microscope
 from lidhm.instrument.pi_panel import BUTTON_PIN, LED_PIN
 
@@ -145,12 +145,12 @@ def _raspberry_pi(model: str) -> Iterator[Finding]:
     found = f"This user is not in the group {' or '.join(missing)}" if missing else "Camera and pins"
     yield _judged("Permissions", not missing, found, "Run this as 'sudo -u lidhm lidhm doctor'.")
 
-    set_by_network = device.ask("timedatectl", "show", "--property=NTPSynchronized", "--value") == "yes"
-    if set_by_network:
-        yield Finding("Clock", "ok", "Set from the network")
+    time = clock.read()
+    found = f"{time.now.astimezone():%Y-%m-%d %H:%M} in {time.zone}"
+    if time.trusted:
+        yield Finding("Clock", "ok", f"{found}, set {'from the network' if time.from_network else 'by hand'}")
     else:
-        remedy = "If that is wrong, correct it with 'sudo date --set=\"YYYY-MM-DD HH:MM\"'."
-        yield Finding("Clock", "skip", f"Not set from a network, and reads {device.ask('date')}", remedy)
+        yield Finding("Clock", "skip", f"{found}, which nobody has checked", "Set it on the Device page.")
 
     yield _unit("Service", "lidhm.service")
     if (device.ROOT / "etc/systemd/system/lidhm-kiosk.service").exists():
@@ -176,8 +176,8 @@ def _camera(name: str, microscope: Microscope) -> Finding:
 
 def _capture(name: str, microscope: Microscope) -> Finding:
     capture = microscope.capture()
-    if capture.notes:
-        return Finding(name, "fix", " ".join(capture.notes))
+    if notes := [note for note in capture.notes if note != clock.UNTRUSTED]:  # it has its own finding
+        return Finding(name, "fix", " ".join(notes))
     if capture.background is None and not microscope.simulated:
         return Finding(name, "fix", "It works, but there is no blank frame", "Take one on the Device page.")
     facts = capture.sidecar["capture"]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from time import monotonic
 from typing import Any
 
@@ -12,7 +13,7 @@ from lidhm.core.errors import FileError, SettingError
 from lidhm.core.home import data_folder
 from lidhm.core.progress import Progress, silent
 from lidhm.files.settings import resolve, to_plain
-from lidhm.instrument import blank, device, frames, preview
+from lidhm.instrument import blank, clock, device, frames, preview
 from lidhm.instrument.deadline import within
 from lidhm.instrument.parts import BUSY, Camera, InstrumentError, Panel
 from lidhm.instrument.pi_camera import PiCamera
@@ -58,6 +59,11 @@ class Microscope:
         """Faults that do not stop a capture. Any thread may ask."""
         return [problem] if (problem := self._panel.button_problem) else []
 
+    @property
+    def blank_taken(self) -> datetime | None:
+        """Any thread may ask."""
+        return blank.taken(self._blank_path)
+
     def capture(self, progress: Progress = silent) -> Capture:
         """One field of the sample."""
         pixels, sidecar = self._expose(progress)
@@ -91,7 +97,7 @@ class Microscope:
                 camera = sequencer.camera.name
         except InstrumentError as error:
             camera = str(error)
-        taken = blank.taken(self._blank_path)
+        taken = self.blank_taken
         return {
             "Camera": camera,
             "Blank frame": f"{taken.astimezone():%Y-%m-%d %H:%M}" if taken else "None yet",
@@ -108,7 +114,7 @@ class Microscope:
             taken = sequencer.run(progress)
             known = sequencer.camera.sidecar()
         pixels, hot_pixels, dead_pixels = frames.combine(taken.lit, taken.dark)
-        first, health = taken.lit[0], device.health()
+        first, health, dated = taken.lit[0], device.health(), clock.read().trusted
         return pixels, {
             **_rig_optics(),
             **known,
@@ -126,7 +132,7 @@ class Microscope:
                 "stray_light_pct": round(100 * taken.stray_share, 2),
                 "cpu_temperature_c": health.temperature_c,
                 "throttled": health.throttled,
-                "notes": [],
+                "notes": [] if dated else [clock.UNTRUSTED],
             },
         }
 

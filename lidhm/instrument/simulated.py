@@ -116,10 +116,10 @@ class SimulatedCamera:
         self._exposure_us, self._gain = 0, 1.0
         self._count = 0  # of frames since the start
         self._closed = Event()
-        places = np.random.default_rng(0).integers(
-            np.prod(bench.settings.simulated_size_px), size=_HOT_PIXELS + _DEAD_PIXELS
-        )
-        self._hot, self._dead = places[:_HOT_PIXELS], places[_HOT_PIXELS:]
+        (width_px, height_px), random = bench.settings.simulated_size_px, np.random.default_rng(0)
+        self._hot = random.integers(width_px * height_px, size=_HOT_PIXELS)
+        rows, columns = (2 * random.integers(side // 2, size=_DEAD_PIXELS) for side in (height_px, width_px))
+        self._dead = rows * width_px + columns + 1  # green ones
 
     def start(self, exposure_us: int, gain: float) -> None:
         self._exposure_us = exposure_us // 2 if self._bench.fault == "unsettled" else exposure_us

@@ -1,35 +1,34 @@
-"""Routes for the camera, the jobs, the calibrations and the device."""
+"""Routes for the camera, the jobs and the device."""
 
+from contextlib import suppress
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 from flask import Blueprint, Response, request
 from msgspec import Meta, Struct
 from werkzeug.exceptions import BadRequest
 
-from lidhm import __version__
 from lidhm.calibration import store as calibrations
-from lidhm.calibration.donor import LEAST_DONOR_CELLS
-from lidhm.calibration.record import Calibration
 from lidhm.core.errors import FileError
 from lidhm.instrument import device
 from lidhm.instrument.microscope import SimulatedMicroscope
-from lidhm.instrument.simulated import SLIDES
 from lidhm.records.model import ConflictError, MissingError
-from lidhm.report import pictures, wording
+from lidhm.report import pictures
 from lidhm.report.page import data_url
 from lidhm.station import donors, upkeep
 from lidhm.station.intake import Order
 from lidhm.station.jobs import Job
-from lidhm.web.exchange import UPLOAD_LIMIT_BYTES, answer, body, decoded, started, station
+from lidhm.web import drive_routes, screen_routes
+from lidhm.web.calibration_routes import described
+from lidhm.web.exchange import answer, body, decoded, started, station
+from lidhm.web.idempotency import honour_keys
 
 routes = Blueprint("instrument", __name__)
+routes.register_blueprint(drive_routes.routes)
+routes.register_blueprint(screen_routes.routes)
+routes.record_once(lambda setup: honour_keys(setup.app))
 
 _WAIT_S = 0.1  # for the camera, which may be slow or hung
-
-
-class Choice(Struct, forbid_unknown_fields=True):
-    name: str
 
 
 class Move(Struct, forbid_unknown_fields=True):
@@ -43,29 +42,6 @@ class Hand(Struct, forbid_unknown_fields=True):
     slide: str | None = None
     fault: str | None = None
     press: bool = False
-
-
-@routes.get("/status")
-def status() -> Response:
-    microscope, notices, calibration = station().camera.microscope, station().notices, None
-    try:
-        calibration = donors.in_use(station().records.index, simulated=station().simulated)
-    except FileError as error:  # the screen needs a status even so
-        notices = [*notices, str(error)]
-    facts: dict[str, Any] = {
-        "version": __version__,
-        "simulated": station().simulated,
-        "warm": station().warm,
-        "job": station().worker.latest,
-        "calibration": calibration,
-        "notices": notices,
-        "cautions": wording.CAUTIONS,
-        "donor_cells": LEAST_DONOR_CELLS,
-        "upload_limit_bytes": UPLOAD_LIMIT_BYTES,
-    }
-    if isinstance(microscope, SimulatedMicroscope):
-        facts |= {"slide": microscope.bench.slide, "slides": list(SLIDES)}
-    return answer(facts)
 
 
 @routes.post("/captures")
@@ -98,8 +74,8 @@ def upload() -> Response:
     if len(frames) != 1 or len(sidecars) > 1:
         raise BadRequest("Choose one hologram, together with its JSON sidecar if it has one.")
     order = decoded(request.form.get("order", ""), Order)
-    sidecar = sidecars[0].stream if sidecars else None
-    return started(station().upload(order, frames[0].filename or "upload", frames[0].stream, sidecar))
+    sidecar = (sidecars[0].stream, sidecars[0].filename or "") if sidecars else (None, "")
+    return started(station().upload(order, frames[0].filename or "upload", frames[0].stream, *sidecar))
 
 
 @routes.get("/jobs/<job_id>")
@@ -114,36 +90,23 @@ def cancel(job_id: str) -> Response:
     return answer(found)
 
 
-@routes.get("/calibrations")
-def list_calibrations() -> Response:
-    return answer([_calibration(each) for each in reversed(calibrations.stored())])
-
-
-@routes.put("/calibrations/active")
-def use_calibration() -> Response:
-    donors.use(station().records.index, body(Choice).name)
-    return answer(None)
-
-
 @routes.get("/device")
 def describe_device() -> Response:
     camera = station().camera
-    name = donors.in_use(station().records.index, simulated=station().simulated)
+    name = None
+    with suppress(FileError):  # the status reports it
+        name = donors.in_use(simulated=station().simulated)
     return answer(
         {
             "camera": None if station().worker.busy else camera.glance(camera.microscope.describe, _WAIT_S),
+            "blank": camera.microscope.blank_taken,
             "health": device.health(),
             "card": upkeep.card(station().records),
             "calibration": next(
-                (_calibration(each) for each in calibrations.stored() if each.name == name), None
+                (described(each) for each in calibrations.stored() if each.name == name), None
             ),
         }
     )
-
-
-@routes.get("/drives")
-def drives() -> Response:
-    return answer([{"name": drive.name, "free_bytes": drive.free_bytes} for drive in device.usb_drives()])
 
 
 @routes.post("/device/move-frames")
@@ -175,8 +138,3 @@ def simulator() -> Response:
     if hand.press:
         camera.microscope.press()
     return answer(None)
-
-
-def _calibration(calibration: Calibration) -> dict[str, Any]:
-    facts = {name: getattr(calibration, name) for name in ("name", "created", "cell_count", "simulated")}
-    return facts | {"usable": not calibration.refusals}

@@ -54,13 +54,13 @@ def test_health_is_unknown_without_the_firmware(system):
     assert device.health() == device.Health(None, None, ())
 
 
-def test_only_drives_that_are_plugged_in_are_listed(system):
+def test_only_drives_that_are_plugged_in_are_listed_and_each_once(system):
     for path in ("dev/sda1", "dev/sdc2", "media/LAB DATA/x", "media/pulled/x", "media/left/x"):
         system.write(path, "")
     system.write(
         "proc/self/mounts",
         "/dev/sdc2 / ext4 rw 0 0\n/dev/sda1 /media/LAB\\040DATA vfat rw 0 0\n"
-        "/dev/sdb1 /media/pulled vfat rw 0 0\n",
+        "/dev/sdb1 /media/pulled vfat rw 0 0\n/dev/sda1 /media/LAB\\040DATA vfat rw 0 0\n",
     )
     (drive,) = device.usb_drives()
     assert (drive.name, drive.path) == ("LAB DATA", system.root / "media/LAB DATA") and drive.free_bytes > 0

@@ -105,7 +105,7 @@ def test_the_camera_is_left_to_a_running_service(pi):
 
 def test_a_clock_with_no_network_is_shown(pi):
     pi.command("timedatectl", "echo no")
-    assert "date --set" in findings("skip")["Clock"].remedy
+    assert "Device page" in findings("skip")["Clock"].remedy
 
 
 def test_the_button(pi, pins):

@@ -52,7 +52,7 @@ def test_hot_pixels_take_their_own_colour_even_at_the_edge():
 
 
 def test_dead_pixels_are_mended_alone_in_pairs_and_down_a_column():
-    mosaic = np.tile([[700, 2000], [2000, 400]], (16, 16))
+    mosaic = np.tile([[700, 2000], [2000, 500]], (16, 16))
     lit = mosaic.copy()
     lit[0, 0] = lit[31, 31] = lit[10, 11] = lit[10, 13] = 256
     lit[:, 20], lit[5, 4] = 260, 0

@@ -155,7 +155,9 @@ def test_the_kiosk_waits_for_the_service(system):
         system.command(name)
     subprocess.run([REPOSITORY / "systemd/kiosk.sh"], check=True, timeout=30)
     assert [call.split()[0] for call in system.calls()] == ["curl", "sleep", "curl", "sleep", "curl", "cage"]
-    assert "chromium --kiosk" in system.calls()[-1] and system.calls()[-1].endswith("http://127.0.0.1:8080/")
+    assert "chromium --kiosk" in system.calls()[-1] and system.calls()[-1].endswith(
+        "http://127.0.0.1:8080/?kiosk"
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,11 @@
 // The frame round the screens: the navigation, the routes and the status that they all watch.
+import { watchClock } from "./parts/clock.js";
 import { attempt } from "./parts/dialogs.js";
 import { h, icon } from "./parts/dom.js";
+import { onTyping } from "./parts/keyboard.js";
+import { scanNextSample, watchNextSample } from "./parts/sample.js";
 import { watchStatus } from "./parts/status.js";
+import { shieldLastTap } from "./parts/taps.js";
 import { calibrationsScreen, donorScreen } from "./screens/calibrate.js";
 import { captureScreen } from "./screens/capture.js";
 import { deviceScreen } from "./screens/device.js";
@@ -30,6 +34,7 @@ let leaving = new AbortController();
 function route() {
   leaving.abort();
   leaving = new AbortController();
+  shieldLastTap();
   const path = location.hash.slice(2);
   const [pattern, tab, screen] = ROUTES.find(([pattern]) => pattern.test(path));
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#/${tab}` ? "page" : null;
@@ -51,5 +56,8 @@ document.querySelector("nav").append(
   ...Object.entries(TABS).map(([tab, name]) => h("a", { href: `#/${tab}` }, icon(tab), name)),
 );
 await watchStatus();
+watchNextSample();
+watchClock(document.querySelector("nav"));
+onTyping(new AbortController().signal, scanNextSample);
 addEventListener("hashchange", route);
 route();

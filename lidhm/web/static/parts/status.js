@@ -1,13 +1,31 @@
 // The instrument's status, kept fresh, and the progress of the job that this screen is waiting for.
-import { api, get, OfflineError } from "./api.js";
-import { attempt, tell } from "./dialogs.js";
+import { api, get, OfflineError, once } from "./api.js";
+import { attempt, dialog, tell } from "./dialogs.js";
 import { button, go, h, pause } from "./dom.js";
+import { KIOSK, ownScreen, status } from "./state.js";
 import { pathOf } from "./words.js";
 
-export const status = {};
+export { KIOSK, status };
 
-export const AT_THE_INSTRUMENT = ["127.0.0.1", "localhost", "[::1]"].includes(location.hostname);
-let busy = false;
+const SILENCE_MS = 8000;
+const changes = new EventTarget();
+let [busy, known, asked, answered] = [false, "", 0, 0];
+
+export const working = () => busy;
+export const announce = () => changes.dispatchEvent(new Event("change"));
+
+// Draw now, and again whenever the status changes. The header's badge reports a lost connection.
+export function onStatus(signal, draw) {
+  const redraw = () => attempt(async () => {
+    try {
+      await draw();
+    } catch (error) {
+      if (!(error instanceof OfflineError)) throw error;
+    }
+  });
+  changes.addEventListener("change", redraw, { signal });
+  return redraw();
+}
 
 // Resolves with the first status, and goes on watching.
 export async function watchStatus() {
@@ -18,16 +36,22 @@ export async function watchStatus() {
       await pause(400);
       if (!(await refreshStatus()) || busy || !status.job || status.job.id === seen) continue;
       seen = status.job.id;
-      if (status.job.by_button && AT_THE_INSTRUMENT) runJob(() => status.job);
+      if (status.job.by_button && ownScreen()) runJob(() => status.job);
     }
   })();
 }
 
 export async function refreshStatus() {
-  const fresh = await get("status").catch(() => null);
+  const turn = ++asked;
+  const fresh = await once("GET", KIOSK ? "status?kiosk" : "status", { signal: AbortSignal.timeout(SILENCE_MS) }).catch(() => null);
+  if (turn < answered) return fresh; // a later answer has overtaken it
+  answered = turn;
   Object.assign(status, fresh);
   document.querySelector("#offline").hidden = Boolean(fresh);
   document.querySelector("#simulated").hidden = !status.simulated;
+  // A job's progress is no change. Coming back after a cut is one.
+  const facts = fresh && JSON.stringify(fresh, (key, value) => (["stage", "done"].includes(key) ? null : value));
+  if (known !== (known = facts) && fresh) announce();
   return fresh;
 }
 
@@ -36,21 +60,29 @@ export async function runJob(start) {
   if (busy) return;
   busy = true;
   const panel = progressPanel();
-  const job = await attempt(async () => {
-    let job = await start();
-    while (job.state === "running") {
-      panel.show(job);
-      await pause(120);
-      job = await get(`jobs/${job.id}`);
-    }
-    await refreshStatus();
-    return job;
-  });
-  panel.remove();
-  busy = false;
+  const job = await attempt(async () => followJob(await start(), panel));
   if (job?.record) await attempt(async () => go(pathOf(await get(`records/${job.record}`))));
+  panel.close();
+  busy = false;
   if (job?.state === "failed") tell(`${job.title} stopped`, job.message);
   else if (job?.state === "done" && job.message) tell("Done", job.message, "check");
+  return job;
+}
+
+// The job goes on without the network, so a cut is no failure. The operator may stop waiting.
+async function followJob(job, panel) {
+  for (let online = true; job.state === "running"; ) {
+    if (panel.left) return;
+    panel.show(job, online);
+    await pause(120);
+    try {
+      [job, online] = [await once("GET", `jobs/${job.id}`), true];
+    } catch (error) {
+      if (!(error instanceof OfflineError)) throw error;
+      online = false;
+    }
+  }
+  await refreshStatus();
   return job;
 }
 
@@ -58,20 +90,22 @@ function progressPanel() {
   for (const open of document.querySelectorAll("dialog")) open.close();
   const [title, stage, bar] = [h("p.eyebrow", "Please wait"), h("h2", "Starting"), h("progress")];
   const cancel = button("Cancel", null, { disabled: true });
-  const rings = h("div.rings", h("i"), h("i"), h("i"));
-  const element = h("dialog.working", { oncancel: (event) => event.preventDefault() }, h("div", rings, title, stage, bar, cancel));
-  document.body.append(element);
-  element.showModal();
-  return {
-    remove: () => element.remove(),
-    show(job) {
+  const panel = {
+    show(job, online) {
       title.textContent = [job.title, job.subject].filter(Boolean).join(" · ");
-      stage.textContent = job.cancelling ? "Cancelling" : job.stage;
+      stage.textContent = !online ? "Reconnecting. The work goes on." : job.cancelling ? "Cancelling" : job.stage;
       bar.value = job.done;
-      cancel.disabled = job.cancelling;
-      cancel.onclick = () => attempt(() => api("DELETE", `jobs/${job.id}`));
+      cancel.textContent = online ? "Cancel" : "Stop waiting";
+      cancel.disabled = online && job.cancelling;
+      cancel.onclick = () => (online ? attempt(() => api("DELETE", `jobs/${job.id}`)) : (panel.left = true));
     },
   };
+  dialog("working", (close) => {
+    panel.close = close;
+    return [h("div.rings", h("i"), h("i"), h("i")), title, stage, bar, cancel];
+  }, { modal: true });
+  cancel.closest("dialog").oncancel = (event) => event.preventDefault();
+  return panel;
 }
 
 // Draw a record now, and again whenever it changes, until the service has finished with it.

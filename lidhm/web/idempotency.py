@@ -1,0 +1,40 @@
+"""A request repeated with the same Idempotency-Key is done once, and gets the first answer again.
+
+A screen that loses the network cannot know whether its request arrived, so it sends it again.
+"""
+
+import threading
+from concurrent.futures import Future
+
+from flask import Flask, Response, g, request
+
+_REMEMBERED = 200
+
+
+def honour_keys(app: Flask) -> None:
+    answers: dict[tuple[str, ...], Future[Response]] = {}
+    lock = threading.Lock()
+
+    @app.before_request
+    def answer_again() -> Response | None:
+        if request.method == "GET" or not (key := request.headers.get("Idempotency-Key")):
+            return None
+        ours: Future[Response] = Future()
+        with lock:
+            first = answers.setdefault((request.method, request.path, key), ours)
+            if len(answers) > _REMEMBERED:
+                del answers[next(iter(answers))]
+        if first is ours:
+            g.answer = ours
+            return None
+        return _copy(first.result())
+
+    @app.after_request
+    def remember(response: Response) -> Response:
+        if "answer" in g:
+            g.answer.set_result(_copy(response))
+        return response
+
+
+def _copy(response: Response) -> Response:
+    return Response(response.get_data(), response.status, response.headers.copy())

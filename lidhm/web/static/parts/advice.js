@@ -1,0 +1,28 @@
+// The service words its messages for a terminal too. The screen keeps the cause, and gives advice that a finger can follow.
+
+const INSTALLER = "Ask whoever installed the instrument.";
+const ADVICE = [
+  [/\bsystemctl\b/, () => ""],
+  [/\bsudo\b|\binstall\.sh\b|\bpip install\b|\blidhm doctor\b/, () => INSTALLER],
+  [/\blidhm calibrat(e|ions)\b/, () => "See the Calibrate screen."],
+  [/\blidhm (analyze|backup|capture|reconstruct|restore|serve|simulate|smear|train)\b|--help\b/, () => "That needs lidhm on a computer."],
+  [/(?<![\w-])--([a-z]+(-[a-z]+)*-(nm|um|mm|level|index)|bayer|roi)\b/, (_, option) => `State ${option.replaceAll("-", "_")} in the hologram's JSON sidecar.`],
+  [/(?<![\w-])--[a-z]{3}/, () => ""],
+];
+const FOLDERS = /(?<=^|[\s(])\/(?:[^\s/]+\/)+(?=[^\s/])/g;
+
+export const sentences = (text) => text.split(/(?<=[.?!])\s+(?=[^a-z])/);
+
+export function plain(text) {
+  const advice = new Set();
+  const kept = sentences(text.replace(FOLDERS, "")).map((sentence, index) => {
+    const bare = sentence.replace(/\s*\([^()]*\)/g, (aside) => (ADVICE.some(([words]) => words.test(aside)) ? "" : aside));
+    const [words, say] = ADVICE.find(([words]) => words.test(bare)) ?? [];
+    if (!words) return bare;
+    const found = words.exec(bare);
+    advice.add(say(...found));
+    // The first sentence names the cause, so only its last clause can be advice.
+    return index ? "" : (/^(.*)[:;,] /.exec(bare.slice(0, found.index))?.[1].concat(".") ?? bare);
+  });
+  return [...kept, ...advice].filter(Boolean).join(" ");
+}
