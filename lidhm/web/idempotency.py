@@ -6,34 +6,35 @@ A screen that loses the network cannot know whether its request arrived, so it s
 import threading
 from concurrent.futures import Future
 
-from flask import Flask, Response, g, request
+from flask import Blueprint, Response, g, request
+
+hooks = Blueprint("idempotency", __name__)
 
 _REMEMBERED = 200
+_answers: dict[tuple[str, ...], Future[Response]] = {}
+_lock = threading.Lock()
 
 
-def honour_keys(app: Flask) -> None:
-    answers: dict[tuple[str, ...], Future[Response]] = {}
-    lock = threading.Lock()
+@hooks.before_app_request
+def answer_again() -> Response | None:
+    if request.method == "GET" or not (key := request.headers.get("Idempotency-Key")):
+        return None
+    ours: Future[Response] = Future()
+    with _lock:
+        first = _answers.setdefault((request.method, request.path, key), ours)
+        if len(_answers) > _REMEMBERED:
+            del _answers[next(iter(_answers))]
+    if first is ours:
+        g.answer = ours
+        return None
+    return _copy(first.result())
 
-    @app.before_request
-    def answer_again() -> Response | None:
-        if request.method == "GET" or not (key := request.headers.get("Idempotency-Key")):
-            return None
-        ours: Future[Response] = Future()
-        with lock:
-            first = answers.setdefault((request.method, request.path, key), ours)
-            if len(answers) > _REMEMBERED:
-                del answers[next(iter(answers))]
-        if first is ours:
-            g.answer = ours
-            return None
-        return _copy(first.result())
 
-    @app.after_request
-    def remember(response: Response) -> Response:
-        if "answer" in g:
-            g.answer.set_result(_copy(response))
-        return response
+@hooks.after_app_request
+def remember(response: Response) -> Response:
+    if "answer" in g:
+        g.answer.set_result(_copy(response))
+    return response
 
 
 def _copy(response: Response) -> Response:

@@ -18,15 +18,14 @@ from lidhm.report.page import data_url
 from lidhm.station import donors, upkeep
 from lidhm.station.intake import Order
 from lidhm.station.jobs import Job
-from lidhm.web import drive_routes, screen_routes
+from lidhm.web import drive_routes, idempotency, screen_routes
 from lidhm.web.calibration_routes import described
 from lidhm.web.exchange import answer, body, decoded, started, station
-from lidhm.web.idempotency import honour_keys
 
 routes = Blueprint("instrument", __name__)
 routes.register_blueprint(drive_routes.routes)
 routes.register_blueprint(screen_routes.routes)
-routes.record_once(lambda setup: honour_keys(setup.app))
+routes.register_blueprint(idempotency.hooks)
 
 _WAIT_S = 0.1  # for the camera, which may be slow or hung
 
