@@ -243,7 +243,7 @@ def _is_adopted(record: Record, request: Request, brief: Summary) -> bool:
 
 
 def _of_donor(analysis: Analysis, chosen: list[Field], result: Result) -> Analysis:
-    measured = [result.fields[field.number - 1] for field in chosen]
+    measured = [reports.briefly_named(result.fields[field.number - 1], field.number) for field in chosen]
     noticed = dict.fromkeys(note for field in chosen for note in field.label.notes)
     return replace(
         analysis, donor_faults=donors.faults(measured), donor_notes=(*noticed, *pool(measured).notes)

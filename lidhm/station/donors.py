@@ -35,16 +35,12 @@ def named(name: str, *, simulated: bool = True) -> Calibration:
     return calibration
 
 
-def in_use(_index: object = None, *, simulated: bool) -> str | None:
+def in_use(*, simulated: bool) -> str | None:
     """The simulator has a choice of its own, so trying it out leaves the active calibration alone."""
     if not simulated:
         return calibrations.active_name()
     choice = Shelf(records_folder()).simulator_calibration
     return (read_text(choice).strip() or None) if choice.exists() else None
-
-
-def use(_index: object, name: str) -> None:
-    put_in_use(named(name))
 
 
 def put_in_use(calibration: Calibration) -> None:

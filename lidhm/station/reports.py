@@ -31,19 +31,29 @@ def result_of(
 ) -> Result:
     """`measured` and `verdicts` go by the record's field numbers, and so does the result."""
     numbers = sorted(measured)
-    fields = [_named(measured[number], record, entry, number) for number in numbers]
+    fields = [briefly_named(measured[number], number) for number in numbers]
     said = {(numbers.index(field), cell): infected for (field, cell), infected in (verdicts or {}).items()}
     result = judge(fields, calibration, said)
     noticed = dict.fromkeys(note for number in numbers for note in record.field(number).label.notes)
     cells = result.cells.copy()
     cells["field"] = np.subtract(numbers, 1)[cells["field"]]
-    judged = dict(zip(numbers, result.fields, strict=True))
+    judged = {
+        n: _named(each, _title(record, entry, n)) for n, each in zip(numbers, result.fields, strict=True)
+    }
     return dataclasses.replace(
         result,
-        fields=tuple(judged.get(number) or _gap(fields[0], number) for number in range(1, numbers[-1] + 1)),
+        fields=tuple(
+            judged.get(number) or _gap(fields[0], _title(record, entry, number))
+            for number in range(1, numbers[-1] + 1)
+        ),
         cells=cells,
         notes=(*noticed, *result.notes),
     )
+
+
+def briefly_named(measured: Measurement, field: int) -> Measurement:
+    """For notes and reasons, which the screen has little room for."""
+    return _named(measured, f"Field {field}")
 
 
 def write(folder: Path, record: Record, analysis: Analysis, result: Result, *notes: str) -> None:
@@ -80,14 +90,17 @@ def _since(record: Record, analysis: Analysis, *, automatic: bool) -> list[str]:
     return lines
 
 
-def _named(measured: Measurement, record: Record, entry: Entry, field: int) -> Measurement:
+def _title(record: Record, entry: Entry, field: int) -> str:
     place = f"record {record.number}" + (f", field {field}" if field > 1 else "")
-    name = f"{entry.sample_id or record.field(field).label.uploaded_as or 'Sample'} ({place})"
+    uploaded_as = next((each.label.uploaded_as for each in record.fields if each.number == field), None)
+    return f"{entry.sample_id or uploaded_as or 'Sample'} ({place})"
+
+
+def _named(measured: Measurement, name: str) -> Measurement:
     return dataclasses.replace(measured, source=replace(measured.source, name=name))
 
 
-def _gap(like: Measurement, field: int) -> Measurement:
+def _gap(like: Measurement, name: str) -> Measurement:
     """Holds the number of a field that was taken out, so that the others keep theirs."""
-    name = like.source.name if field == 1 else f"Field {field}"
-    source = Source(name=re.sub(r", field \d+\)$", ")", name), sha256="", shape=(0, 0))
+    source = Source(name=name, sha256="", shape=(0, 0))
     return Measurement(source, like.settings, like.cells[:0], problem="It is not part of this analysis.")

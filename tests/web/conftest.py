@@ -1,6 +1,9 @@
 import functools
+import logging
+import threading
 
 import pytest
+from werkzeug.serving import make_server
 
 from lidhm.files.images import write_hologram
 from lidhm.simulation import simulate
@@ -23,6 +26,16 @@ def api(home):
 @pytest.fixture
 def station(api):
     return api.station
+
+
+@pytest.fixture
+def address(api):
+    """Of `api`, for a browser."""
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    server = make_server("127.0.0.1", 0, api.client.application, threaded=True)
+    threading.Thread(target=server.serve_forever, args=[0.02]).start()
+    yield f"http://127.0.0.1:{server.port}/"
+    server.shutdown()
 
 
 @functools.cache

@@ -234,7 +234,6 @@ def test_an_upload_is_refused_for_its_size_from_its_header_alone(api, tmp_path):
     )
 
 
-@pytest.mark.xfail(reason="The route has yet to pass the name on.")
 def test_another_files_sidecar_is_refused(api, hologram):
     refused = api.upload(hologram, sidecar="donor.json")
     assert refused.json["error"].startswith("donor.json is not named as the sidecar of blood.png")

@@ -8,6 +8,7 @@ import { watchStatus } from "./parts/status.js";
 import { shieldLastTap } from "./parts/taps.js";
 import { calibrationsScreen, donorScreen } from "./screens/calibrate.js";
 import { captureScreen } from "./screens/capture.js";
+import { detailsScreen } from "./screens/details.js";
 import { deviceScreen } from "./screens/device.js";
 import { historyScreen } from "./screens/history.js";
 import { reportScreen, resultScreen } from "./screens/result.js";
@@ -20,7 +21,8 @@ const ROUTES = [
   [/^records\/(\d+)$/, "history", resultScreen],
   [/^records\/(\d+)\/add$/, "capture", captureScreen],
   [/^records\/(\d+)\/cells$/, "history", reviewScreen],
-  [/^records\/(\d+)\/report$/, "history", reportScreen],
+  [/^records\/(\d+)\/details$/, "history", detailsScreen],
+  [/^records\/(\d+(?:\/analyses\/\d+)?)\/report$/, "history", reportScreen],
   [/^records\/(\d+)\/trend$/, "history", trendScreen],
   [/^calibrate$/, "calibrate", calibrationsScreen],
   [/^donors\/(\d+|new)$/, "calibrate", donorScreen],

@@ -107,19 +107,3 @@ function progressPanel() {
   cancel.closest("dialog").oncancel = (event) => event.preventDefault();
   return panel;
 }
-
-// Draw a record now, and again whenever it changes, until the service has finished with it.
-export async function followRecord(number, signal, draw) {
-  for (let drawn; ; await pause(200)) {
-    try {
-      const record = await get(`records/${number}`, signal);
-      const answer = JSON.stringify({ ...record, state: null });
-      if (answer !== drawn) await draw(record);
-      drawn = answer;
-      if (["done", "failed"].includes(record.state)) return record;
-    } catch (error) {
-      if (drawn && error.status === 404) return null; // it has just been deleted
-      if (!(error instanceof OfflineError)) throw error;
-    }
-  }
-}

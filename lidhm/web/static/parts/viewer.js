@@ -9,7 +9,7 @@ export function pictures(record) {
   const loaded = new Map();
   return (view) => {
     if (!loaded.has(view.field)) {
-      const image = h("img", { src: `/api/records/${record.number}/pictures/${view.field}` });
+      const image = h("img", { src: `/api/records/${record.number}/pictures/${view.field}?analysis=${record.analysis}` });
       loaded.set(view.field, new Promise((resolve) => (image.onload = () => resolve(image))));
     }
     return loaded.get(view.field);
@@ -96,13 +96,14 @@ export function viewer(record, cells) {
     const opened = record.views[index % record.views.length];
     image = await pictureOf(opened);
     [view, zoom, x, y] = [opened, undefined, opened.box[2] / 2, opened.box[3] / 2];
-    turn.textContent = `Field ${view.field} of ${record.fields}`;
+    turn.textContent = `Field ${view.field}${counted(view) ? "" : ", not counted"}`;
     turn.onclick = () => open(index + 1);
     draw();
   }
 
-  const turn = button("", null, { kind: "slide", hidden: record.fields < 2 });
-  open(record.views.length - 1);
+  const counted = (view) => !record.fields_left_out.includes(view.field);
+  const turn = button("", null, { kind: "slide", hidden: record.automatic.fields < 2 });
+  open(Math.max(0, record.views.findLastIndex(counted)));
   return h("div.stage.viewer", canvas, turn, h("div.tools",
     iconButton("plus", "Zoom in", () => zoomBy(2)),
     iconButton("minus", "Zoom out", () => zoomBy(0.5)),

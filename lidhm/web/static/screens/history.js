@@ -3,54 +3,81 @@ import { get } from "../parts/api.js";
 import { attempt, choose } from "../parts/dialogs.js";
 import { button, fill, h, icon, iconButton } from "../parts/dom.js";
 import { exportTable } from "../parts/drives.js";
-import { askText } from "../parts/keyboard.js";
-import { nameOf, outcomeOf, particulars, pathOf, simulatedBadge, statusPill } from "../parts/words.js";
+import { askText, onTyping } from "../parts/keyboard.js";
+import { watch } from "../parts/records.js";
+import { KIOSK } from "../parts/status.js";
+import { amount, nameOf, outcomeOf, particulars, pathOf, simulatedBadge, statusPill, zone } from "../parts/words.js";
 
-let lastSearch = "";
+const [PAGE, LONGEST_PAGE] = [50, 500];
+const top = () => ({ q: "", rows: PAGE, scrolled: 0 });
+let place = top();
+
+// Back from a record finds the list as it was left. Any other way in starts from the newest.
+addEventListener("hashchange", () => {
+  if (!/^#\/(history|(records|donors)\/\d+(?!.*add$).*)$/.test(location.hash)) place = top();
+});
 
 export function historyScreen(page) {
   page.title("History");
   const list = h("div.rows");
+  const more = button("Show older records", () => ((place.rows += PAGE), attempt(refresh)), { kind: "quiet", hidden: true });
+  const scroller = h("div.scrolls", { onscroll: () => scroller.isConnected && (place.scrolled = scroller.scrollTop) }, list, more);
   const search = h("input", {
-    type: "search", value: lastSearch, placeholder: "Search sample ID, operator or date", ariaLabel: "Search", inputMode: "none", oninput: () => load(),
-  });
-  const more = button("Show older records", null, { kind: "quiet", hidden: true });
-  let loading = new AbortController();
-
-  const load = (before) => attempt(async () => {
-    loading.abort();
-    loading = new AbortController();
-    lastSearch = search.value;
-    const found = await get(`records?${new URLSearchParams({ q: lastSearch, ...(before && { before }) })}`, loading.signal);
-    fill(list, before && [...list.children], found.records.map(row));
-    if (!list.children.length) fill(list, h("div.empty", icon("history"), h("p", lastSearch ? "No record matches." : "No records yet. Each capture appears here.")));
-    Object.assign(more, { hidden: !found.before, onclick: () => load(found.before) });
+    type: "search", value: place.q, placeholder: "Search sample ID, operator, record or date", ariaLabel: "Search", inputMode: "none",
+    oninput: () => find(search.value),
+    onclick: (event) => (KIOSK || event.pointerType === "touch") && type(),
   });
 
-  async function type() {
-    search.value = (await askText("Search", search.value)) ?? search.value;
-    load();
+  async function load() {
+    const [{ q, rows }, records] = [place, []];
+    let before;
+    do {
+      const limit = Math.min(rows - records.length, LONGEST_PAGE);
+      const found = await get(`records?${new URLSearchParams({ q, zone: zone(), limit, ...(before && { before }) })}`, page.signal);
+      records.push(...found.records);
+      before = found.before;
+    } while (before && records.length < rows);
+    return { q, records, before };
+  }
+
+  function draw({ q, records, before }) {
+    const nothing = q ? "No record matches." : "No records yet. Each capture appears here.";
+    fill(list, records.length ? records.map(row) : h("div.empty", icon("history"), h("p", nothing)));
+    more.hidden = !before;
+    scroller.scrollTop = place.scrolled;
+  }
+
+  function find(q) {
+    place = { ...top(), q };
+    search.value = q;
+    attempt(refresh);
+  }
+
+  async function type(key) {
+    const text = await askText("Search", key ?? search.value, [], { typing: Boolean(key), onInput: find });
+    if (text !== undefined) find(text);
+    search.blur(); // so that the next scan replaces this one
   }
 
   async function save() {
-    const table = await choose(lastSearch ? "Export the records found" : "Export all records", [
+    const table = await choose(place.q ? "Export the records found" : "Export all records", [
       { label: "Results (CSV)", detail: "One row for each sample", value: "results" },
-      { label: "Cell labels (CSV)", detail: "The cells of reviewed samples, for lidhm train", value: "labels" },
+      { label: "Cell labels (CSV)", detail: "The cells of reviewed samples, to train on", value: "labels" },
     ]);
-    if (table) await exportTable(table, { q: lastSearch });
+    if (table) await exportTable(table, { q: place.q, zone: zone() });
   }
 
   page.show({ className: "history" },
-    h("div.actions", search, iconButton("keyboard", "On-screen keyboard", type), button("Export", () => attempt(save), { symbol: "download" })),
-    h("div.scrolls", list, more));
-  return load();
+    h("div.actions", search, iconButton("keyboard", "On-screen keyboard", () => type()), button("Export", () => attempt(save), { symbol: "download" })),
+    scroller);
+  onTyping(page.signal, type);
+  const refresh = watch(page, load, draw);
 }
 
 function row(record) {
-  const outcome = record.kind === "sample" && outcomeOf(record);
   return h("a.row", { href: `#/${pathOf(record)}` },
     h("span.grow", h("b", nameOf(record)), h("small", particulars(record), record.reviewed && " · reviewed")),
     simulatedBadge(record),
-    h("span.amount", outcome?.ci95_pct && [h("b", outcome.words.parasitemia), h("small", outcome.words.interval)]),
+    amount(record.kind === "sample" && !record.recounting && outcomeOf(record)),
     statusPill(record));
 }

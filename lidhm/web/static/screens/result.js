@@ -1,20 +1,31 @@
 // One sample's answer, and its printable report.
-import { api, get } from "../parts/api.js";
-import { attempt, choose, confirm } from "../parts/dialogs.js";
-import { button, go, h, icon, iconButton } from "../parts/dom.js";
-import { download, exportTable } from "../parts/drives.js";
+import { get } from "../parts/api.js";
+import { attempt, choose } from "../parts/dialogs.js";
+import { button, go, h, iconButton } from "../parts/dom.js";
+import { exportTable, reportButtons } from "../parts/drives.js";
 import { chooseCalibration } from "../parts/live.js";
-import { followRecord, runJob, status } from "../parts/status.js";
+import { warnings } from "../parts/notices.js";
+import { analyse, remove, watch, watchRecord } from "../parts/records.js";
+import { status } from "../parts/status.js";
 import { viewer } from "../parts/viewer.js";
-import { count, nameOf, outcomeOf, particulars, recounting } from "../parts/words.js";
+import { count, fieldsCounted, moment, nameOf, outcomeOf, particulars } from "../parts/words.js";
 
 export function resultScreen(page, number) {
-  return followRecord(number, page.signal, async (record) => {
-    const cells = record.automatic ? await get(`records/${number}/cells`, page.signal) : [];
+  let [picture, pictured] = [];
+  const load = async () => {
+    const record = await get(`records/${number}`, page.signal);
+    // A result is shown even if its cells cannot be read.
+    const refused = (error) => (error.status === 400 ? { cells: [], damage: error.message } : Promise.reject(error));
+    return { record, ...(await get(`records/${number}/cells`, page.signal).then((cells) => ({ cells }), refused)) };
+  };
+  watch(page, load, ({ record, cells, damage }) => {
+    if (pictured !== (pictured = JSON.stringify([record.analysis, cells]))) {
+      picture = record.views.length ? viewer(record, cells) : h("div.stage", h("div.cover", "No phase picture"));
+    }
     page.title(nameOf(record), particulars(record), "#/history");
     page.show({ className: "split result" },
-      record.views.length ? viewer(record, cells) : h("div.stage", h("div.cover", "No phase picture")),
-      record.automatic && !recounting(record, cells) ? verdict(record) : noVerdict(record),
+      h("div.stack", warnings(outcomeOf(record)?.remarks ?? []), picture),
+      record.automatic && !record.recounting ? answer(record, damage) : noAnswer(record),
       h("footer.actions",
         button(cells.length ? `Review ${count(cells.length, "cell")}` : "Review", () => go(`records/${number}/cells`), { symbol: "cells", disabled: !cells.length }),
         button("Add a field", () => go(`records/${number}/add`), { symbol: "plus" }),
@@ -25,47 +36,41 @@ export function resultScreen(page, number) {
   });
 }
 
-function verdict(record) {
+// Its warnings take the room that they need, and it is the facts under them that scroll.
+function answer(record, damage) {
   const outcome = outcomeOf(record);
   const { words } = outcome;
   const fact = (name, value) => value && h("div", h("dt", name), h("dd", value));
+  const automatic = record.automatic.words;
   return h(`section.verdict.${outcome.status}`,
-    h("div.scrolls",
+    h("div.answer",
       record.simulated && h("p.eyebrow.simulated", "Simulated, not real blood"),
       h("h2", words.headline),
       outcome.ci95_pct && h("div.figure", h("b", words.parasitemia), h("span", "late-stage parasitemia", h("br"), `95% interval ${words.interval}`)),
-      h("p", words.meaning),
-      outcome.reasons.map((reason) => h("p.reason", icon("warning"), reason)),
-      outcome.status !== "invalid" && h("dl.facts",
-        fact("Counted", count(outcome.cells_counted, "cell") + (record.fields > 1 ? ` in ${record.fields} fields` : "")),
-        fact("Flagged", outcome.ci95_pct && count(outcome.cells_flagged, "cell")),
-        fact("Before review", record.reviewed && (record.automatic.ci95_pct ? `${record.automatic.words.parasitemia} (${record.automatic.words.interval})` : record.automatic.words.headline)),
-        fact("Parasites per µL", outcome.parasites_per_ul && Math.round(outcome.parasites_per_ul).toLocaleString("en")),
-        fact("Calibration", record.calibration ?? "Built-in reference"),
-      ),
-      outcome.notes.map((note) => h("p.note", note)),
-    ),
+      warnings([record.state === "analysing" && "It is being analysed again. This result stands until that has finished.",
+        record.refusal, record.problem, damage, ...outcome.reasons]),
+      h("div.scrolls",
+        outcome.status !== "invalid" && h("dl.facts",
+          fact("Counted", count(outcome.cells_counted, "cell") + (outcome.fields > 1 ? ` in ${fieldsCounted(outcome)}` : "")),
+          fact("Flagged", outcome.ci95_pct && count(outcome.cells_flagged, "cell")),
+          fact("Review", record.reviewed && `${outcome.cells_confirmed} confirmed, ${outcome.cells_rejected} rejected`),
+          fact("Before review", record.reviewed && (automatic.interval ? `${automatic.parasitemia} (${automatic.interval})` : automatic.headline)),
+          fact("Parasites per µL", words.parasites_per_ul),
+          fact("Calibration", record.calibration ?? "Built-in reference"),
+        ),
+        h("p.note", words.meaning))),
     h("p.cautions", status.cautions.join(" ")),
   );
 }
 
-function noVerdict(record) {
+function noAnswer(record) {
   const failed = record.state === "failed";
-  return h("section.verdict", h("div.scrolls",
-    h("h2", failed ? "No result" : "Analysing"),
-    failed ? h("p.reason", icon("warning"), record.problem) : h("progress"),
+  return h("section.verdict", h("div.answer",
+    h("h2", failed ? "No result" : record.recounting ? "Counting the review" : "Analysing"),
+    failed ? warnings([record.problem]) : h("progress"),
     h("p", "The frame is stored."),
     failed && button("Analyse again", () => analyse(record)),
   ));
-}
-
-export const analyse = (record, calibration) => runJob(() => api("POST", `records/${record.number}/analysis`, { calibration }));
-
-export async function remove(record, then) {
-  const question = `Record ${record.number} is removed for good, with its frames, results and reviews.`;
-  if (!(await confirm(`Delete ${nameOf(record)}?`, question, "Delete"))) return;
-  await api("DELETE", `records/${record.number}`);
-  go(then);
 }
 
 async function more(record) {
@@ -75,6 +80,7 @@ async function more(record) {
     if (calibration) analyse(record, calibration);
   };
   const action = await choose(nameOf(record), [
+    { label: "Fields, corrections and earlier results", value: () => go(`records/${number}/details`) },
     record.sample_id && { label: "Plot this sample ID over time", value: () => go(`records/${number}/trend`) },
     { label: "Analyse again", value: () => analyse(record) },
     { label: "Analyse with another calibration", value: recalibrate },
@@ -84,22 +90,24 @@ async function more(record) {
   await action?.();
 }
 
-export async function reportScreen(page, number) {
-  const record = await followRecord(number, page.signal, (record) => {
-    page.title(`Report: ${nameOf(record)}`, particulars(record), `#/records/${number}`);
-    page.show({ className: "empty" }, h("p", record.problem ?? "Writing the report"));
+// `path` is a record's number, and may go on to name an earlier analysis.
+export function reportScreen(page, path) {
+  const [number, , asked] = path.split("/");
+  watchRecord(page, number, ["analyses"], (record, analyses) => {
+    const analysis = analyses.find((each) => (asked ? each.number === Number(asked) : each.current));
+    const detail = asked && analysis ? `The analysis of ${moment(analysis.created)}` : particulars(record);
+    page.title(`Report: ${nameOf(record)}`, detail, `#/records/${number}${asked ? "/details" : ""}`);
+    if (analysis && record.state !== "updating") showReport(page, path, analysis, analysis.reviewed ? "reviewed" : "automatic");
+    else page.show({ className: "empty" }, record.problem ? warnings([record.problem]) : h("p", "Writing the report"));
   });
-  if (record?.state === "done") showReport(page, record, record.reviewed ? "reviewed" : "automatic");
 }
 
-function showReport(page, record, part) {
-  const files = `records/${record.number}/${part}`;
+function showReport(page, path, analysis, part) {
+  const files = `records/${path}/${part}`;
   const paper = h("iframe", { title: "Report", src: `/api/${files}/report.html` });
   const other = part === "reviewed" ? "automatic" : "reviewed";
   page.show({ className: "report" }, paper, h("footer.actions",
-    record.reviewed && button(`Show ${other}`, () => showReport(page, record, other)),
-    button("Report", () => download(`${files}/report.html`), { symbol: "download" }),
-    button("JSON", () => download(`${files}/result.json`), { symbol: "download" }),
-    button("Print", () => paper.contentWindow.print(), { kind: "primary" }),
+    analysis.reviewed && button(`Show ${other}`, () => showReport(page, path, analysis, other)),
+    reportButtons(files, paper),
   ));
 }
