@@ -66,6 +66,11 @@ class Beam:
         """Radius of a point's central fringe."""
         return math.sqrt(self.wavelength_um * self.distance_um)
 
+    @property
+    def fresnel_px2(self) -> float:
+        """Fringes of f cycles per pixel land f times this many pixels from their object."""
+        return (self.fresnel_um / self.pixel_um) ** 2
+
     def reach_px(self, frequency: float = math.inf) -> float:
         """How far from an object its fringes of that frequency land."""
         sine = self.wavelength_um * min(frequency, self.highest_frequency)
@@ -85,6 +90,18 @@ class Beam:
         exponent = -0.5 * (math.pi * self.distance_um * self.spread_um * frequency2) ** 2
         exponent -= (math.pi * self.pixel_um) ** 2 / 6 * frequency2  # the pixel's sinc, as a Gaussian
         return np.exp(np.maximum(exponent, -30)) * (frequency2 < self.wavelength_um**-2)
+
+
+def defocus_of(depth_um: float, settings: Settings) -> float:
+    """z M: the depth at which a plane wave would put the same fringes on the sensor, in µm.
+
+    Searches work in it, since it runs from 0 to infinity as the sample goes from the sensor to the source.
+    """
+    return depth_um / (1 - depth_um / (1000 * settings.source_mm))
+
+
+def depth_of(defocus_um: float, settings: Settings) -> float:
+    return defocus_um / (1 + defocus_um / (1000 * settings.source_mm))
 
 
 def quadrant(shape: Shape, step_um: float) -> np.ndarray:

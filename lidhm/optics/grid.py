@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from lidhm.optics import fft
@@ -10,6 +11,14 @@ from lidhm.optics.tiles import Tile, Window
 
 COARSE = 2 / 3
 """An LED leaves nothing near the sensor's limit, so this share of each side holds all of the signal."""
+
+SCALES = (1 / 6, 1 / 4, 1 / 3, 1 / 2, COARSE, 1.0)
+"""Each of these leaves every side of a tile even."""
+
+
+def scale_holding(cycles_per_px: float) -> float:
+    """The coarsest grid that holds fringes so fine, or nearly."""
+    return next((scale for scale in SCALES if scale >= 1.8 * cycles_per_px), 1.0)
 
 
 def scale_for(beam: Beam) -> float:
@@ -33,16 +42,24 @@ class Grid:
     seen: Window  # the grid points that lie on the frame
 
     @classmethod
-    def of(cls, fringes: np.ndarray, tile: Tile, beam: Beam) -> "Grid":
-        scale = scale_for(beam)
+    def of(cls, fringes: np.ndarray, tile: Tile, beam: Beam, scale: float = 1.0) -> "Grid":
+        """A `scale` of `SCALES` may ask for fewer points than the beam could fill."""
+        scale = min(scale_for(beam), scale)
         real = fft.real_plane(tile.shape)
         tile.cut(fringes, real.values)
         real.forward()
         rows, columns = (round(side * scale) for side in tile.shape)
         spectrum = whole_spectrum(real.half, (rows, columns), 1 / real.values.size)
         covered = tile.local(tile.covered((fringes.shape[0], fringes.shape[1])))
-        down, across = (slice(round(span.start * scale), round(span.stop * scale)) for span in covered)
-        return cls(tile, scale, spectrum, (down, across))
+        return cls(tile, scale, spectrum, _scaled(covered, scale))
+
+    def coarsened(self, scale: float) -> "Grid":
+        """The same tile on that one of `SCALES`, if it is coarser."""
+        if scale >= self.scale:
+            return self
+        rows, columns = (round(side * scale) for side in self.tile.shape)
+        spectrum = whole_spectrum(self.spectrum, (rows, columns), 1)
+        return Grid(self.tile, scale, spectrum, _scaled(self.seen, scale / self.scale))
 
     @property
     def shape(self) -> fft.Shape:
@@ -50,17 +67,20 @@ class Grid:
 
     @property
     def core(self) -> Window:
-        down, across = (
-            slice(round(span.start * self.scale), round(span.stop * self.scale))
-            for span in self.tile.local(self.tile.core)
-        )
-        return down, across
+        return _scaled(self.tile.local(self.tile.core), self.scale)
 
     def frequency2(self, beam: Beam) -> np.ndarray:
         return quadrant(self.shape, beam.pixel_um / self.scale)
 
     def passband(self, beam: Beam) -> np.ndarray:
         return passband(self.frequency2(beam), beam, self.scale)
+
+    def fringes(self, beam: Beam) -> np.ndarray:
+        """The contrast at the grid's points, padded."""
+        work = fft.plane(self.shape)
+        np.multiply(self.spectrum, unfold(self.passband(beam)), out=work.padded)
+        work.inverse()
+        return cv2.extractChannel(fft.pairs(work.padded), 0)
 
     def rings(self, beam: Beam, count: int) -> tuple[np.ndarray, np.ndarray]:
         """For each point of a quadrant: which of `count` rings it lies in, and the fringes' power there."""
@@ -115,3 +135,8 @@ def whole_spectrum(half: np.ndarray, shape: fft.Shape, gain: float) -> np.ndarra
     whole[:, shape[1] :] = 0
     whole *= np.float32(gain)
     return whole
+
+
+def _scaled(window: Window, scale: float) -> Window:
+    down, across = (slice(round(span.start * scale), round(span.stop * scale)) for span in window)
+    return down, across

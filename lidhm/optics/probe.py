@@ -2,20 +2,20 @@
 
 import functools
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from lidhm.core.settings import Settings
 from lidhm.optics import sharpness
-from lidhm.optics.beam import Beam
+from lidhm.optics.beam import Beam, defocus_of, depth_of
 from lidhm.optics.grid import Grid
 from lidhm.optics.refine import refine
 from lidhm.optics.results import Polarity
-from lidhm.optics.tiles import in_parallel
+from lidhm.optics.tiles import Tile, around, side_for
 
-_LONGEST_WALK = 12  # steps downhill from a proposed depth
+_LONGEST_WALK = 12  # steps uphill from a proposed depth
 
 
 @dataclass(frozen=True)
@@ -23,52 +23,65 @@ class Probe:
     grid: Grid
     settings: Settings
 
-    def scan(self, depths_um: np.ndarray, metrics: sharpness.Metrics) -> dict[str, np.ndarray]:
-        """Each metric at each depth."""
-
-        def scores(depth_um: float) -> list[float]:
-            scattered = self._scattered(depth_um)
-            return [metric(scattered) for metric in metrics.values()]
-
-        return dict(zip(metrics, np.array(list(in_parallel(scores, depths_um))).T, strict=True))
+    def scattered(self, depth_um: float) -> np.ndarray:
+        """The back-propagated field less 1, in this thread's workspace."""
+        return self.grid.back_propagate(Beam.at(depth_um, self.settings)).values[self.grid.seen]
 
     def fit(self, depth_um: float, polarity: Polarity, share: float | None = None) -> tuple[float, float]:
         """The share of the contrast that a sparse field leaves, and the share of the area that it takes."""
         refined, seen = refine(self.grid, Beam.at(depth_um, self.settings), polarity, share), self.grid.seen
-        misfit = refined.unexplained[seen].std() / refined.fringes[seen].std()
+        misfit = refined.unexplained[seen].std() / (refined.fringes[seen].std() + 1e-30)
         return float(misfit), float(refined.support[seen].mean())
 
     def sharpest(self, start_um: float) -> float | None:
         """The nearest peak of Tenengrad. It is close to a Gaussian, so its logarithm is a parabola."""
-        step_um = 0.4 * Beam.at(start_um, self.settings).depth_of_focus_um
-        return _descend(
-            lambda z: -math.log(sharpness.tenengrad(self._scattered(z)) + 1e-30), start_um, step_um
-        )
+        start = defocus_of(start_um, self.settings)
+        step = 0.4 * Beam.at(start_um, self.settings).depth_of_focus_um * (start / start_um) ** 2
 
-    def best_fitting(self, start_um: float, polarity: Polarity) -> float | None:
-        """A larger support fits anything better, so depths are compared at one size of support."""
-        step_um = max(2.0, Beam.at(start_um, self.settings).depth_of_focus_um)
-        for _ in range(3):
-            share = self.fit(start_um, polarity)[1]
-            depth_um = _descend(lambda z, share=share: self.fit(z, polarity, share)[0], start_um, step_um)
-            if depth_um is None or abs(depth_um - start_um) < step_um:
-                break
-            start_um = depth_um
-        return depth_um
+        def depth_um(steps: float) -> float:
+            return depth_of(max(start + steps * step, 1.0), self.settings)
 
-    def _scattered(self, depth_um: float) -> np.ndarray:
-        return self.grid.back_propagate(Beam.at(depth_um, self.settings)).values[self.grid.seen]
+        at = functools.cache(lambda steps: math.log(sharpness.tenengrad(self.scattered(depth_um(steps)))))
+        here = 0
+        while abs(here) <= _LONGEST_WALK:
+            before, middle, after = at(here - 1), at(here), at(here + 1)
+            if middle > before and middle >= after:
+                return depth_um(here + 0.5 * (before - after) / (before - 2 * middle + after))
+            here += 1 if after > before else -1
+        return None
 
 
-def _descend(cost: Callable[..., float], start_um: float, step_um: float) -> float | None:
-    """Walk downhill until a minimum is bracketed, and return the vertex of the parabola through it."""
-    at = functools.cache(lambda steps: cost(max(start_um + steps * step_um, 1.0)))
-    here = 0
-    while abs(here) <= _LONGEST_WALK:
-        before, middle, after = at(here - 1), at(here), at(here + 1)
-        if middle < before and middle <= after:
-            return start_um + step_um * (here + 0.5 * (before - after) / (before - 2 * middle + after))
-        here += 1 if after < before else -1
-        if before == middle == after:
-            break
-    return None
+def spread_tiles(fringes: np.ndarray, side: int) -> list[Tile]:
+    """Up to nine tiles spread over the frame, the busiest first, without those that are nearly empty."""
+    spans = []
+    for length in fringes.shape:
+        count, width = min(3, max(1, length // side)), min(side, length)
+        centres = (np.arange(count) + 0.5) * length / count
+        spans.append([slice(start, start + width) for start in (centres - width / 2).astype(int).tolist()])
+    cores = [(rows, columns) for rows in spans[0] for columns in spans[1]]
+    activity = np.array([cv2.meanStdDev(cv2.blur(fringes[core], (4, 4)))[1].item() for core in cores])
+    height, width = (side_for(min(side, 1.1 * length)) for length in fringes.shape)
+    busy = [n for n in np.argsort(-activity) if activity[n] >= 0.45 * activity.max()]
+    return [around(cores[n], (height, width)) for n in busy]
+
+
+def busiest_tile(fringes: np.ndarray, side: int, within: Tile | None = None) -> Tile:
+    """The tile of that side at most, in the frame or in a tile of it, whose middle has the most contrast."""
+    frame = (fringes.shape[0], fringes.shape[1])
+    window = within.covered(frame) if within else np.s_[0 : frame[0], 0 : frame[1]]
+    part = fringes[window]
+    # Blocks of even sides hide a mosaic's pattern, and most of the noise.
+    block = 2 * max(2, side // 192)
+    rows, columns = (length // block for length in part.shape)
+    coarse = cv2.resize(
+        part[: rows * block, : columns * block], (columns, rows), interpolation=cv2.INTER_AREA
+    )
+    energy = cv2.blur(np.square(coarse), (side // block // 2,) * 2, borderType=cv2.BORDER_CONSTANT)
+    energy = cv2.blur(energy, (side // block // 2,) * 2, borderType=cv2.BORDER_CONSTANT)
+    spans = []
+    for span, length, centre in zip(window, part.shape, divmod(int(energy.argmax()), columns), strict=True):
+        width = min(side, length)
+        start = span.start + min(max(centre * block - width // 2, 0), length - width)
+        spans.append(slice(start, start + width))
+    height, width = (side_for(min(side, 1.1 * length)) for length in part.shape)
+    return around((spans[0], spans[1]), (height, width))

@@ -4,7 +4,7 @@ The unknown is the scattered field o, with hologram = |1 + H o|². Each step car
 back to the sample, and keeps the result only where something stands out: the support. The twin image falls
 outside of it and fades. The first steps shrink o to find the support. The later ones hold the support and
 shrink nothing, so that no bias remains. The way back also undoes the LED's blur, as a Wiener filter does,
-and so a sparse tile converges in five steps.
+and so a sparse tile converges in five steps. Steps are extrapolated as in FISTA (Beck and Teboulle 2009).
 """
 
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ import numpy as np
 
 from lidhm.optics import fft
 from lidhm.optics.beam import Beam, unfold
+from lidhm.optics.fft import pairs
 from lidhm.optics.grid import Grid
 from lidhm.optics.results import Polarity
 
@@ -58,43 +59,51 @@ def refine(grid: Grid, beam: Beam, polarity: Polarity, support_share: float | No
     clutter = np.inf
     for steps in range(1, schedule.most_steps + 1):
         power = solver.power()
-        before, (clutter, strongest) = clutter, _ranked(power[grid.seen], 0.4, 0.998)
-        floor = max(_FAINTEST * strongest, 1e-12)
-        level = max(schedule.stands_out * clutter, floor)
-        settled = level == floor or clutter > 0.6 * before
         if support_share:
-            level = max(*_ranked(power[grid.seen], 1 - support_share), 1e-12)
+            level, settled = max(*_ranked(power[grid.seen], 1 - support_share), 1e-12), True
+        else:
+            before, (clutter, strongest) = clutter, _ranked(power[grid.seen], 0.4, 0.998)
+            floor = max(_FAINTEST * strongest, 1e-12)
+            level = max(schedule.stands_out * clutter, floor)
+            settled = level == floor or clutter > 0.6 * before
         if steps == schedule.most_steps or (settled and steps >= schedule.least_steps):
             break
-        solver.keep(1 - level / np.maximum(power, level))
+        kept = np.divide(level, _at_least(power, level), out=power)
+        solver.keep(solver.doubled(np.subtract(1, kept, out=kept)))
         solver.step()
-    support = (power > np.maximum(schedule.skirt * cv2.dilate(power, _NEIGHBOURS), level)).astype(np.float32)
+    skirt = schedule.skirt * cv2.dilate(power, _NEIGHBOURS)
+    support = (power > _at_least(skirt, level)).astype(np.float32)
+    held = cv2.merge([support, support])
     for _ in range(steps - 1):
-        solver.keep(support)
+        solver.keep(held)
         solver.step()
-    solver.keep(support)
+    solver.keep(held)
     return Refined(solver.scattered, support, solver.unexplained(), solver.fringes)
 
 
 def _ranked(values: np.ndarray, *shares: float) -> list[float]:
     """Quantiles, from a sample of a few thousand points."""
     stride = 1 + min(values.shape) // 128
-    sample = values[::stride, ::stride].ravel()
+    sample = values[::stride, ::stride].flatten()
     ranks = [int(share * (sample.size - 1)) for share in shares]
-    return np.partition(sample, ranks)[ranks].tolist()
+    sample.partition(ranks)
+    return sample[ranks].tolist()
+
+
+def _at_least(values: np.ndarray, least: float) -> np.ndarray:
+    return cv2.max(values, least, values)
 
 
 class _Solver:
-    """Accelerated gradient steps on the amplitude misfit. Between steps, the workspace holds the next o."""
+    """Accelerated gradient steps on the amplitude misfit. Between steps, the workspace holds the next o.
+
+    The passes between the transforms cost as much as the transforms do, so they work in place.
+    """
 
     def __init__(self, grid: Grid, beam: Beam, schedule: _Schedule, polarity: Polarity) -> None:
-        self.work, self.seen, self.schedule, self.polarity = (
-            fft.plane(grid.shape),
-            grid.seen,
-            schedule,
-            polarity,
-        )
-        size = self.work.values.size
+        self.work, self.seen = fft.plane(grid.shape), grid.seen
+        self.schedule, self.polarity, self.momentum = schedule, polarity, 0.0
+        size, field = self.work.values.size, self.work.padded
         frequency2, band = grid.frequency2(beam), grid.passband(beam)
         phase, contrast = beam.phase(frequency2), beam.contrast(frequency2) * band
         background = np.exp(np.maximum(frequency2 * -((beam.fresnel_um / _UNKNOWN_BELOW) ** 2), -30))
@@ -102,66 +111,79 @@ class _Solver:
         self.to_sensor = unfold(contrast / size, phase)
         self.to_sample = unfold(wiener * (2 * schedule.step / size), -phase)
 
-        np.multiply(grid.spectrum, unfold(band), out=self.work.padded)
-        self.work.inverse()
-        self.fringes = self.work.padded.real.copy()
-        self.scattered = np.zeros_like(self.work.padded)
-        self.ahead = np.zeros_like(self.work.padded)
-        self.momentum = 0.0
-        np.multiply(grid.spectrum, self.to_sample, out=self.work.padded)
-        self.work.padded *= np.float32(size / (2 * schedule.step))
+        self.fringes = grid.fringes(beam)
+        self.mean_fringe = cv2.mean(self.fringes[self.seen])[0]
+        self.scattered, self.extrapolated = np.zeros_like(field), np.empty_like(field)
+        self.real, self.spare = np.empty_like(self.fringes), np.empty_like(self.fringes)
+        self.pair = np.empty_like(pairs(field))
+        np.multiply(grid.spectrum, self.to_sample, out=field)
+        field *= np.float32(size / (2 * schedule.step))
         self.work.inverse()
 
     def power(self) -> np.ndarray:
-        return cv2.GaussianBlur(_power(self.work.padded), (5, 5), 0.7)
+        """Of the workspace, smoothed; valid until the next step."""
+        modulus = np.abs(self.work.padded, out=self.real)
+        return cv2.GaussianBlur(np.square(modulus, out=modulus), (5, 5), 0.7, self.spare)
+
+    def doubled(self, factor: np.ndarray) -> np.ndarray:
+        """A real factor for both parts of a field. NumPy is five times slower to widen it by itself."""
+        return cv2.merge([factor, factor], self.pair)
 
     def keep(self, share: np.ndarray) -> None:
-        """Take that share of the workspace as the new o."""
-        new = self.work.padded
-        new *= share
-        if self.polarity:  # a sample adds no light, and shifts its phase one way only
-            new += 1
-            new *= 1 / np.maximum(np.abs(new), 1)
-            new.imag *= (self.polarity * new.imag > 0) | (new.real < 0)
-            new -= 1
-        ahead = np.subtract(new, self.scattered, out=self.ahead)
-        ahead *= np.float32(self.momentum)
-        ahead += new
-        self.scattered[:] = new
-        self.momentum = self.schedule.momentum
+        """Take that share, doubled, of the workspace as the new o."""
+        old, new = self.scattered, self.extrapolated
+        np.multiply(pairs(self.work.padded), share, out=pairs(new))
+        if self.polarity:
+            self._make_physical(new)
+        cv2.addWeighted(pairs(new), 1 + self.momentum, pairs(old), -self.momentum, 0, pairs(old))
+        self.scattered, self.extrapolated, self.momentum = new, old, self.schedule.momentum
 
     def step(self) -> None:
-        modelled = self._at_sensor(self.ahead)
-        # Measured over modelled amplitude, less 1.
-        correction = np.divide(
-            self._unexplained(modelled), np.add(modelled, 1e-6, out=modelled), out=modelled
-        )
-        correction += 1
-        np.sqrt(np.maximum(correction, 0, out=correction), out=correction)
+        modelled = self._at_sensor(self.extrapolated)
+        measured = np.add(self.fringes, self._glow(modelled), out=self.spare)
+        np.sqrt(_at_least(measured, 0), out=measured)
+        correction = np.divide(measured, _at_least(modelled, 1e-3), out=measured)
         correction -= 1
-        self.work.padded *= correction
+        field = pairs(self.work.padded)
+        field *= self.doubled(self._where_seen(correction))
         self.work.filter(self.to_sample)
-        self.work.padded += self.ahead
+        self.work.padded += self.extrapolated
 
     def unexplained(self) -> np.ndarray:
-        return self._unexplained(self._at_sensor(self.scattered))
+        modelled = self._at_sensor(self.scattered)
+        glow = self._glow(modelled)
+        return self._where_seen(cv2.addWeighted(self.fringes, 1, np.square(modelled, out=modelled), -1, glow))
+
+    def _make_physical(self, scattered: np.ndarray) -> None:
+        """A sample adds no light, and shifts its phase one way only."""
+        real, imaginary = cv2.split(pairs(scattered), [self.real, self.spare])
+        real += 1
+        excess = _at_least(cv2.magnitude(real, imaginary), 1)
+        cv2.divide(real, excess, real)
+        cv2.divide(imaginary, excess, imaginary)
+        # Past a quarter turn either sign may be right, and so it may inside an object's rim of such phase.
+        thick = cv2.morphologyEx((real < 0).view(np.uint8), cv2.MORPH_CLOSE, _NEIGHBOURS)
+        imaginary *= thick.view(bool) | (imaginary > 0 if self.polarity > 0 else imaginary < 0)
+        real -= 1
+        cv2.merge([real, imaginary], pairs(scattered))
 
     def _at_sensor(self, scattered: np.ndarray) -> np.ndarray:
-        """The modelled intensity; the workspace is left holding its field."""
+        """The modelled amplitude; the workspace is left holding its field."""
         self.work.padded[:] = scattered
-        self.work.filter(self.to_sensor)
-        self.work.padded += 1
-        return _power(self.work.padded)
+        self.work.forward()
+        self.work.padded *= self.to_sensor
+        self.work.padded[0, 0] += 1
+        self.work.inverse()
+        return np.abs(self.work.padded, out=self.real)
 
-    def _unexplained(self, modelled: np.ndarray) -> np.ndarray:
-        """The mean is taken out: light scattered too widely to make fringes adds an even glow."""
-        left, (rows, columns) = self.fringes - modelled, self.seen
-        left -= np.float32(cv2.mean(left[self.seen])[0])
-        left[: rows.start] = left[rows.stop :] = 0  # nothing is known off the frame
-        left[:, : columns.start] = left[:, columns.stop :] = 0
-        return left
+    def _glow(self, modelled: np.ndarray) -> float:
+        """The level that the fringes lie on: light scattered too widely to make any is spread evenly."""
+        seen = modelled[self.seen]
+        return cv2.norm(seen, cv2.NORM_L2SQR) / seen.size - self.mean_fringe
 
-
-def _power(field: np.ndarray) -> np.ndarray:
-    modulus = np.abs(field)
-    return np.square(modulus, out=modulus)
+    def _where_seen(self, values: np.ndarray) -> np.ndarray:
+        """Nothing is known off the frame."""
+        rows, columns = self.seen
+        values[: rows.start] = values[rows.stop :] = 0
+        values[:, : columns.start] = values[:, columns.stop :] = 0
+        return values

@@ -49,13 +49,14 @@ class Refocuser:
         list(in_parallel(lambda top: self._forward_rows(fringes, top), range(0, len(fringes), self._height)))
         list(in_parallel(self._forward_columns, range(len(self._spectrum))))
 
-    def at(self, depth_um: float) -> np.ndarray:
-        """The complex field, twin image and all; 1 where the light is free. The next call overwrites it."""
+    def at(self, depth_um: float, out: np.ndarray | None = None) -> np.ndarray:
+        """The complex field, twin image and all; 1 where the light is free."""
+        field = np.empty(self._shape, np.complex64) if out is None else out
         beam = None if depth_um == self._depth_um else Beam.at(depth_um, self._settings)
         list(in_parallel(lambda strip: self._inverse_columns(strip, beam), range(len(self._spectrum))))
         self._depth_um = depth_um
-        list(in_parallel(self._inverse_rows, range(0, len(self._field), self._height)))
-        return self._field[:, : self._shape[1]]
+        list(in_parallel(lambda top: self._inverse_rows(top, field), range(0, len(field), self._height)))
+        return field
 
     def _columns(self, strip: int) -> tuple[fft.Plane, int, int]:
         """A workspace for the strip, its first column, and how many it has."""
@@ -100,7 +101,7 @@ class Refocuser:
         )
         self._field[:, left : left + count] = filtered(kernel)
 
-    def _inverse_rows(self, top: int) -> None:
+    def _inverse_rows(self, top: int, field: np.ndarray) -> None:
         work, rows = (
             fft.plane((self._height, self._padded[1]), _ALONG_ROWS),
             self._field[top : top + self._height],
@@ -109,7 +110,7 @@ class Refocuser:
         work.values[len(rows) :] = 0
         work.values[:, 0] += 1
         work.inverse()
-        rows[:] = work.values[: len(rows)]
+        field[top : top + self._height] = work.values[: len(rows), : self._shape[1]]
 
     def _fill_kernel(self, kernel: np.ndarray, left: int, beam: Beam) -> None:
         rows, columns = self._padded

@@ -1,5 +1,6 @@
 """The field at the sample, one tile at a time."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ import numpy as np
 from lidhm.core.settings import Settings
 from lidhm.optics import fft, phase
 from lidhm.optics.beam import Beam, unfold
-from lidhm.optics.grid import Grid
+from lidhm.optics.grid import Grid, scale_holding
 from lidhm.optics.refine import Refined, refine
 from lidhm.optics.results import Focus
 from lidhm.optics.tiles import Tile, Window, cover
@@ -55,9 +56,13 @@ def retrieve(
 ) -> TileField:
     """Solve a tile at its own depth. `with_remainder` adds back what was too faint for the support."""
     grid, beam, window = _place(fringes, tile, focus, settings)
+    # Behind an objective lens, or far from the sensor, the fringes end well short of the pixels' limit.
+    limit = grid.frequency_holding(beam, _FRINGE_ENERGY) if beam.resolves_cells else math.inf
+    if focus.polarity:
+        grid = grid.coarsened(scale_holding(1.4 * limit * beam.pixel_um))
     refined = refine(grid, beam, focus.polarity)
     spectrum = _spectrum(refined, grid, beam, with_remainder)
-    scattered = grid.on_pixels(spectrum, _vouched_for(grid, beam))[tile.local(window)]
+    scattered = grid.on_pixels(spectrum, _vouched_for(grid, beam, limit))[tile.local(window)]
     return TileField(grid, beam, window, scattered, _phase_rad(scattered, focus), refined)
 
 
@@ -127,10 +132,9 @@ def _spectrum(refined: Refined, grid: Grid, beam: Beam, with_remainder: bool) ->
     return work.padded
 
 
-def _vouched_for(grid: Grid, beam: Beam) -> np.ndarray:
+def _vouched_for(grid: Grid, beam: Beam, limit: float) -> np.ndarray:
     """A kernel that drops the detail which the support suggests, but the hologram does not hold."""
     band = grid.passband(beam)
-    if beam.resolves_cells:  # behind an objective lens, the fringes end well short of the pixels' limit
-        limit = grid.frequency_holding(beam, _FRINGE_ENERGY)
+    if limit < math.inf:
         band *= np.exp(-(np.minimum(grid.frequency2(beam) / limit**2, 4) ** 2))
     return unfold(band / (grid.shape[0] * grid.shape[1]))

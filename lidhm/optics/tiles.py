@@ -21,8 +21,8 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 Window = tuple[slice, slice]
 
-# FFTW is quick at these sides, and at two thirds of each. Few sizes mean few plans to measure.
-_SIDES = sorted(base << power for base in (96, 120, 144) for power in range(9) if base << power != 576)
+# Transforms are quick at these sides, and at each of the grid's scales of them.
+_SIDES = sorted({336, 432, 672, 720} | {base << power for base in (96, 120, 144) for power in range(9)})
 _CACHED_SIDE = 1152
 _MOST_THREADS = 4  # each holds about 60 MB
 _threads = min(
@@ -103,11 +103,13 @@ def _split(length: int, halo: int) -> tuple[int, list[slice]]:
     halo = min(halo, length // 2)  # a frame holds no fringes wider than itself
 
     def count(side: int) -> int:
-        return math.ceil(length / (side - 2 * halo))
+        if side >= length + halo:  # the tile wraps round, so one halo serves both of the frame's edges
+            return 1
+        return math.ceil(length / (side - 2 * halo)) if side > 2 * halo else length
 
     def cost(side: int) -> float:
         return count(side) * (side + 24) * max(1, side / _CACHED_SIDE)
 
-    side = min((side for side in _SIDES if side > 2 * halo), key=cost)
+    side = min(_SIDES, key=cost)
     edges = np.linspace(0, length, count(side) + 1).round().astype(int).tolist()
     return side, [slice(start, stop) for start, stop in itertools.pairwise(edges)]

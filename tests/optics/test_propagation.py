@@ -105,7 +105,9 @@ def test_cores_fill_the_frame_once_and_keep_their_halo(rows, columns, halo_px):
     assert sum(math.prod(span.stop - span.start for span in tile.core) for tile in cover) == rows * columns
     for tile in cover:
         for span, side, length in zip(tile.local(tile.core), tile.shape, (rows, columns), strict=True):
-            assert min(span.start, side - span.stop) >= min(halo_px, length // 2)
+            before, after = span.start, side - span.stop
+            halo = before + after if span.stop - span.start == length else min(before, after)
+            assert halo >= min(halo_px, length // 2)
 
 
 def test_thick_objects_are_unwrapped_and_thin_ones_left_alone():

@@ -1,31 +1,12 @@
 """Focus and phase of samples that are not blood, from holograms made here with NumPy alone."""
 
-import math
-
 import numpy as np
 import pytest
-from scipy import ndimage
 
 import lidhm
 from lidhm.core.errors import UnusableFrameError
-
-LASER = {"wavelength_nm": 532, "bandwidth_nm": 0, "source_mm": math.inf, "bayer": "none", "black_level": 0}
-
-
-def discs(radius_px, count, side=256):
-    random, (y, x) = np.random.default_rng(1), np.mgrid[:side, :side]
-    inside = np.zeros((side, side))
-    for row, column in random.uniform(30, side - 30, (count, 2)):
-        inside[np.hypot(y - row, x - column) < radius_px] = 1
-    return ndimage.gaussian_filter(inside, 1)
-
-
-def hologram(transmission, depth_um, pixel_um):
-    f = np.fft.fftfreq(2 * len(transmission), pixel_um)
-    kernel = np.exp(2j * np.pi * depth_um * (np.sqrt(0.532**-2 - f**2 - f[:, None] ** 2) - 1 / 0.532))
-    field = 1 + np.fft.ifft2(np.fft.fft2(transmission - 1, kernel.shape) * kernel)
-    light = np.abs(field[: len(transmission), : len(transmission)]) ** 2
-    return np.random.default_rng(2).poisson(5000 * light).astype(np.float32)
+from lidhm.simulation import Scene, simulate
+from tests.optics.holograms import LASER, discs, hologram
 
 
 @pytest.mark.parametrize(
@@ -37,6 +18,7 @@ def test_clear_discs(pixel_um, depth_um, radius_px):
     found = lidhm.reconstruct(image, pixel_um=pixel_um, z_range_um=(depth_um / 2, depth_um * 2), **LASER)
     assert found.focus.depth_um == pytest.approx(depth_um, rel=0.02)
     assert np.linalg.norm(found.phase_rad - true) < 0.25 * np.linalg.norm(true)
+    assert found.doubtful_objects == 0
     assert found.phase_rad[true > 1.1].mean() == pytest.approx(true[true > 1.1].mean(), rel=0.08)
 
 
@@ -54,6 +36,30 @@ def test_bubbles_advance_the_phase():
     )
     assert found.focus.depth_um == pytest.approx(300, rel=0.02)
     assert found.phase_rad[true < -0.8].mean() == pytest.approx(true[true < -0.8].mean(), rel=0.15)
+
+
+def beads(diameter_um):
+    """Spheres on the paper's rig: the reconstruction, and the row and column of each away from the edge."""
+    scene = Scene(
+        width_px=288, height_px=288, cells_per_mm2=0, beads_per_mm2=70, bead_diameter_um=diameter_um
+    )
+    made = simulate(scene)
+    places = np.c_[made.truth["y_px"], made.truth["x_px"]].round().astype(int)
+    return lidhm.reconstruct(made.hologram()), tuple(places[(abs(places - 144) < 95).all(axis=1)].T)
+
+
+@pytest.mark.parametrize("diameter_um", [10, 11])
+def test_a_strong_bead_is_focused_on_itself_and_its_phase_passes_a_turn(diameter_um):
+    found, centres = beads(diameter_um)
+    assert found.focus.depth_um == pytest.approx(1000, rel=0.02)
+    peak_rad = 2 * np.pi * diameter_um * 0.05 / 0.525
+    assert np.median(found.phase_rad[centres]) == pytest.approx(peak_rad, rel=0.1)
+
+
+def test_a_bead_that_reads_a_turn_short_is_flagged():
+    found, centres = beads(20)
+    assert np.median(found.phase_rad[centres]) < 12 - np.pi
+    assert found.doubtful[centres].all() and found.doubtful.mean() < 0.05
 
 
 def test_refinement_removes_the_twin_image_that_pcof_only_masks():

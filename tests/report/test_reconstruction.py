@@ -7,19 +7,35 @@ import pytest
 import tifffile
 
 from lidhm.optics.results import Focus, Reconstruction
+from lidhm.optics.sweep import Sweep
 from lidhm.report import reconstruction
+
+
+def made(field, focus, phase_rad, amplitude, misfit):
+    return Reconstruction(
+        source=field.source,
+        settings=field.settings,
+        focus=focus,
+        sample_pixel_um=1.5,
+        phase_rad=phase_rad,
+        amplitude=amplitude,
+        misfit=misfit,
+        origin_px=(0, 0),
+        doubtful=phase_rad > 1,
+        doubtful_objects=int((phase_rad > 1).any()),
+        sweep=Sweep.of(amplitude - 1, focus.depth_um, field.settings, (0, 0), small=True),
+    )
 
 
 def test_maps_preview_curve_and_record(make_field, tmp_path):
     field = make_field()
     phase_rad = field.picture.phase_rad(slice(None), slice(None))
     amplitude = 1 - phase_rad / 10
-    reconstruction.write(
-        Reconstruction(field.source, field.settings, field.focus, 1.5, phase_rad, amplitude, 0.05), tmp_path
-    )
+    reconstruction.write(made(field, field.focus, phase_rad, amplitude, 0.05), tmp_path)
 
     assert np.array_equal(tifffile.imread(tmp_path / "phase.tif"), phase_rad)
     assert np.array_equal(tifffile.imread(tmp_path / "amplitude.tif"), amplitude)
+    assert np.array_equal(tifffile.imread(tmp_path / "doubtful.tif") > 0, phase_rad > 1)
     record = json.loads((tmp_path / "result.json").read_bytes())
     assert (record["focus_um"], record["inputs"][0]["sha256"]) == (1000, field.source.sha256)
 
@@ -35,12 +51,11 @@ def test_maps_preview_curve_and_record(make_field, tmp_path):
 def test_a_flat_field_at_a_given_depth_has_no_curve(make_field, tmp_path):
     field, flat = make_field(), np.zeros((70, 33), np.float32)
     focus = Focus(depth_um=500, centre_px=(0, 0))
-    reconstruction.write(
-        Reconstruction(field.source, field.settings, focus, 1.5, flat, flat + 1, None), tmp_path
-    )
+    reconstruction.write(made(field, focus, flat, flat + 1, None), tmp_path)
     assert {path.name for path in tmp_path.iterdir()} == {
         "phase.tif",
         "amplitude.tif",
         "preview.png",
+        "report.html",
         "result.json",
     }
