@@ -18,10 +18,8 @@ from lidhm.optics.beam import Beam, defocus_of, depth_of
 from lidhm.optics.fitting import ELSEWHERE, Survey, Trials
 from lidhm.optics.grid import Grid
 from lidhm.optics.probe import Probe, spread_tiles
-from lidhm.optics.results import Focus, NoFocusError
+from lidhm.optics.results import LEAST_CONFIDENCE, Focus, NoFocusError
 from lidhm.optics.tiles import in_parallel
-
-LEAST_CONFIDENCE = 0.3
 
 _SURE_BY_SHARPNESS = 0.5
 _MOST_PLANES = 300

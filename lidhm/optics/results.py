@@ -14,6 +14,9 @@ from lidhm.core.settings import Settings
 if TYPE_CHECKING:
     from lidhm.optics.sweep import Sweep
 
+LEAST_CONFIDENCE = 0.3
+"""A focus that is less sure than this is refused."""
+
 Polarity = Literal[-1, 0, 1]
 """Whether resolved objects delay the light, as cells do (1), or advance it, as bubbles do (−1).
 
