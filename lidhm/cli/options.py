@@ -9,7 +9,7 @@ import click
 from msgspec import inspect
 
 from lidhm.files.output import check_writable, numbered
-from lidhm.files.settings import Setting, catalogue
+from lidhm.files.settings import OPTICS, Setting, catalogue
 
 PATH = click.Path(path_type=Path, readable=False)  # the readers explain a bad path in one line
 
@@ -30,15 +30,23 @@ def output_folder(given: Path | None, source: Path, kind: str) -> Path:
 
 def settings_options(function: Callable[..., Any]) -> Callable[..., Any]:
     """Add `--rig` and an option for each setting. Only those given reach the function, as `**options`."""
+    return _with_options(function, list(catalogue()))
 
+
+def rig_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """As `settings_options`, but only for the rig, its sensor and where to look."""
+    return _with_options(function, [*OPTICS, "bayer", "black_level", "white_level", "z_range_um", "roi"])
+
+
+def _with_options(function: Callable[..., Any], names: list[str]) -> Callable[..., Any]:
     @wraps(function)
     def with_given(*args: Any, **values: Any) -> Any:
-        unset = {name for name in (*catalogue(), "rig") if values[name] in (None, ())}
+        unset = {name for name in (*names, "rig") if values[name] in (None, ())}
         return function(*args, **{name: value for name, value in values.items() if name not in unset})
 
     command: Callable[..., Any] = with_given
-    for name, setting in reversed(catalogue().items()):
-        command = _option(name, setting)(command)
+    for name in reversed(names):
+        command = _option(name, catalogue()[name])(command)
     rig_help = "A rig profile in TOML, in place of rig.toml in the settings folder."
     return click.option("--rig", type=PATH, metavar="FILE", help=rig_help)(command)
 

@@ -10,6 +10,8 @@ COLOURS = ("red", "green", "blue")
 # Wider than each filter's own band, because the filters overlap.
 _LIT_BY_NM = {"red": (570, 2000), "green": (465, 610), "blue": (200, 505)}
 _DOMINANT = 2.0  # a colour this many times brighter than the next is the light's own
+_BRIGHTEST_CHANNEL = 1.5  # likewise in a picture, whose white balance evens the colours out
+_ALONE = 1.25  # the two greens agree far better than this, so a plane so far ahead is red or blue
 _PLANES_DIFFER = 0.05
 _ALIKE = 0.8  # frames of one series are within this ratio of each other in brightness
 _PALE = 0.5  # dimmest sRGB channel over brightest: 0.75 or more in smears, 0.3 under a green LED
@@ -62,7 +64,7 @@ def check_mosaic_light(name: str, levels: np.ndarray, wavelength_nm: float) -> N
     A crop or a flip changes the order, so it is not used: one bright plane is red or blue, two are green.
     """
     brightest, second, third, _ = np.sort(levels)[::-1]
-    if brightest > _DOMINANT * second:
+    if brightest > _ALONE * second:
         _check_wavelength(name, ("red", "blue"), wavelength_nm)
     elif second > _DOMINANT * third:
         _check_wavelength(name, ("green",), wavelength_nm)
@@ -72,7 +74,7 @@ def lit_channel(name: str, linear: np.ndarray, wavelength_nm: float) -> int:
     """Which channel holds the hologram, from a survey of a colour picture that is linear in light."""
     levels = linear.mean(axis=(0, 1))
     lit = int(levels.argmax())
-    if levels[lit] > _DOMINANT * np.median(levels):
+    if levels[lit] > _BRIGHTEST_CHANNEL * np.median(levels):
         _check_wavelength(name, (COLOURS[lit],), wavelength_nm)
     return lit
 

@@ -140,6 +140,14 @@ def test_a_red_or_blue_light_is_used_but_never_at_the_green_wavelength(
     assert read(mosaic, wavelength_nm=wavelength_nm).settings.black_level == 256
 
 
+def test_a_470_nm_light_is_refused_at_the_default_wavelength(read, mosaic_of, picture_of):
+    """It lights the green pixels well too. Read as 525 nm, it would make every cell 12% too heavy."""
+    for frame in (mosaic_of(red=70, green=1100, blue=1600), picture_of(0.02, 0.23, 0.42)):
+        with pytest.raises(SettingError, match="blue light, but wavelength_nm is 525"):
+            read(frame)
+        assert read(frame, wavelength_nm=470).settings.wavelength_nm == 470
+
+
 def test_deep_colour_is_a_picture_at_full_scale_and_counts_below_it(read, picture_of, scene):
     picture = picture_of(0.03, 0.4, 0.12)
     for deep in (picture.astype(np.uint16) * 257, picture / 255):

@@ -1,0 +1,1 @@
+"""Measuring a rig from a hologram of healthy blood, and saying what to change."""
