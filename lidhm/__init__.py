@@ -20,10 +20,12 @@ if TYPE_CHECKING:
     )
     from lidhm.core.hologram import Hologram
     from lidhm.core.settings import Settings
-    from lidhm.optics.results import Focus, Reconstruction
-    from lidhm.pipeline.api import analyze, calibrate, reconstruct, train
+    from lidhm.optics.results import Focus, NoFocusError
+    from lidhm.pipeline.api import analyze, calibrate, train
     from lidhm.pipeline.batch import analyze_many
     from lidhm.pipeline.batch.result import Batch
+    from lidhm.pipeline.imaging import find_focus, reconstruct, refocus
+    from lidhm.pipeline.reconstruction import Reconstruction
     from lidhm.pipeline.result import Result
     from lidhm.pipeline.sources import read_hologram
     from lidhm.report.rows import Row
@@ -40,6 +42,7 @@ __all__ = [
     "Hologram",
     "LidhmError",
     "Measurement",
+    "NoFocusError",
     "Reconstruction",
     "Result",
     "Row",
@@ -49,8 +52,10 @@ __all__ = [
     "analyze",
     "analyze_many",
     "calibrate",
+    "find_focus",
     "read_hologram",
     "reconstruct",
+    "refocus",
     "train",
 ]
 
@@ -62,10 +67,12 @@ _HOMES = {
     "core.errors": "CalibrationError CancelledError FileError LidhmError SettingError UnusableFrameError",
     "core.hologram": "Hologram",
     "core.settings": "Settings",
-    "optics.results": "Focus Reconstruction",
-    "pipeline.api": "analyze calibrate reconstruct train",
+    "optics.results": "Focus NoFocusError",
+    "pipeline.api": "analyze calibrate train",
     "pipeline.batch": "analyze_many",
     "pipeline.batch.result": "Batch",
+    "pipeline.imaging": "find_focus reconstruct refocus",
+    "pipeline.reconstruction": "Reconstruction",
     "pipeline.result": "Result",
     "pipeline.sources": "read_hologram",
     "report.rows": "Row",
@@ -74,7 +81,7 @@ _HOMES = {
 if not TYPE_CHECKING:  # a type checker would otherwise accept any misspelt name
 
     def __getattr__(name: str) -> Any:
-        """Load NumPy and FFTW on first use, so that `lidhm --help` is instant."""
+        """Load NumPy and OpenCV on first use, so that `lidhm --help` is instant."""
         for home, names in _HOMES.items():
             if name in names.split():
                 return getattr(import_module(f"lidhm.{home}"), name)

@@ -1,7 +1,7 @@
 """Counting from Python: `lidhm.analyze`, `calibrate` and `train`."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 from typing import Unpack
@@ -11,15 +11,12 @@ from lidhm.calibration.record import Calibration
 from lidhm.core.errors import CalibrationError, FileError
 from lidhm.core.progress import Progress, silent
 from lidhm.files import formats, output
-from lidhm.optics.results import Reconstruction
 from lidhm.pipeline.judge import build_calibration, judge, keep_calibration
 from lidhm.pipeline.measure import measure
 from lidhm.pipeline.options import AnyPath, Options
-from lidhm.pipeline.reconstruction import depth_stack, reconstruct_field
 from lidhm.pipeline.result import Result
-from lidhm.pipeline.sources import AnyHologram, Image, each, holograms, paths, read_hologram
+from lidhm.pipeline.sources import AnyHologram, Image, each, holograms, paths
 from lidhm.pipeline.training import train_calibration
-from lidhm.report import reconstruction as reconstruction_report
 
 
 def analyze(
@@ -117,33 +114,6 @@ def calibrate(
     first = next(frames)
     name = name or (path or Path(first.source.name)).stem
     return keep_calibration(build_calibration(itertools.chain([first], frames), name, progress), path)
-
-
-def reconstruct(
-    source: AnyHologram,
-    *,
-    out: str | Path | None = None,
-    stack_um: Sequence[float] = (),
-    background: Image | None = None,
-    progress: Progress = silent,
-    **options: Unpack[Options],
-) -> Reconstruction:
-    """Recover the phase and amplitude of any sparse sample; raises `UnusableFrameError` if there is none.
-
-    With `out`, the maps are written to that folder, along with the plain back-propagated field at each
-    depth in `stack_um`.
-    """
-    if out is not None:
-        output.check_writable(Path(out))
-    hologram = read_hologram(source, background=background, **options)
-    reconstruction = reconstruct_field(hologram, progress)
-    if out is not None:
-        with output.staged(out) as scratch:
-            reconstruction_report.write(reconstruction, scratch)
-            if len(stack_um):
-                fields = depth_stack(hologram, stack_um, progress)
-                reconstruction_report.write_stack(reconstruction, fields, stack_um, scratch)
-    return reconstruction
 
 
 def train(
