@@ -147,7 +147,9 @@ class Stack:
         numbers = np.arange(series.planes).reshape(series.sizes)
         is_rgb = series.page.photometric == tifffile.PHOTOMETRIC.RGB
         for axis, (name, size) in enumerate(zip(series.axes, series.sizes, strict=True)):
-            if len(series.plane_shape) == 2 and ((name, size) == ("C", 3) or (name in "CS" and is_rgb)):
+            if len(series.plane_shape) == 2 and (
+                (name, size) == ("C", 3) or (name in "CS" and size > 2 and is_rgb)
+            ):
                 colours = np.moveaxis(numbers, axis, -1).reshape(-1, size)
                 # Unless told otherwise, tifffile also labels any three frames as channels.
                 if light.is_one_picture(self._planes(series, colours[0, :3])):
