@@ -1,5 +1,6 @@
 """The light between sample and sensor."""
 
+import functools
 import math
 from dataclasses import dataclass
 
@@ -106,7 +107,12 @@ def depth_of(defocus_um: float, settings: Settings) -> float:
 
 def quadrant(shape: Shape, step_um: float) -> np.ndarray:
     """Squared frequencies of one quarter of an even-sided spectrum; `unfold` mirrors the rest."""
-    fy, fx = (np.fft.rfftfreq(side, step_um).astype(np.float32) for side in shape)
+    return _quadrant(shape) * np.float32(step_um**-2)
+
+
+@functools.lru_cache(8)
+def _quadrant(shape: Shape) -> np.ndarray:
+    fy, fx = (np.fft.rfftfreq(side).astype(np.float32) for side in shape)
     return fy[:, None] ** 2 + fx**2
 
 

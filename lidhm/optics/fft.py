@@ -38,6 +38,11 @@ class Plane:
         self.inverse = _plan(self.values, self.values, axes, forward=False)
         self.padded.fill(0)
 
+    def forward_from(self, padded: np.ndarray) -> None:
+        """Take the spectrum of another array of this shape."""
+        self.padded[:] = padded
+        self.forward()
+
     def filter(self, kernel: np.ndarray) -> None:
         """Convolve with a padded kernel that already holds the 1 / size."""
         self.forward()

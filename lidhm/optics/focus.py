@@ -22,6 +22,7 @@ from lidhm.optics.results import LEAST_CONFIDENCE, Focus, NoFocusError
 from lidhm.optics.tiles import in_parallel
 
 _SURE_BY_SHARPNESS = 0.5
+_SCAN_SCALE = 1 / 2
 _MOST_PLANES = 300
 _LARGE_OBJECTS = 0.046  # cycles per µm that hold half of the fringes of a disc 11 µm wide; red cells: 0.06
 _THICKEST_RAD, _BRIGHTEST = 2.6, 1.8  # beyond this phase, or this |u − 1|, an object misleads Tenengrad
@@ -65,11 +66,11 @@ def _given(probe: Probe, focus: Focus) -> Focus:
 
 
 def _by_sharpness(probe: Probe, centre_px: tuple[float, float]) -> Focus | None:
-    """The peak of Tenengrad, to the nearest plane, if the objects are small and it is clear."""
-    settings = probe.settings
+    """The peak of Tenengrad, if the objects are small and it is clear. A coarser grid finds it sooner."""
+    settings, coarse = probe.settings, Probe(probe.grid.coarsened(_SCAN_SCALE), probe.settings)
 
     def scan(depths_um: Sequence[float]) -> list[float]:
-        return list(in_parallel(lambda z: sharpness.tenengrad(probe.scattered(z)), depths_um))
+        return list(in_parallel(lambda z: sharpness.tenengrad(coarse.scattered(z)), depths_um))
 
     depths_um = _scan_depths(settings)
     curve = np.array(scan(depths_um))
@@ -80,15 +81,15 @@ def _by_sharpness(probe: Probe, centre_px: tuple[float, float]) -> Focus | None:
     flanks = scan([depth_of(defocus_um * ratio, settings) for ratio in (1 / ELSEWHERE, ELSEWHERE)])
     others = [curve[peak.top] for peak in sharpness.peaks(curve) if abs(peak.top - best) > 2]
     confidence = 1 - max(flanks + others) / curve[best]
-    if confidence < _SURE_BY_SHARPNESS:
+    if confidence < _SURE_BY_SHARPNESS or not (depth_um := probe.sharpest(depths_um[best])):
         return None
     return Focus(
-        depth_um=depths_um[best],
+        depth_um=depth_um,
         centre_px=centre_px,
         curve_depths_um=tuple(depths_um),
         curves={"Tenengrad": tuple((curve / curve[best]).tolist())},
         confidence=float(confidence),
-        candidates_um=(depths_um[best],),
+        candidates_um=(depth_um,),
     )
 
 
@@ -113,14 +114,14 @@ def _by_fit(
         focus, trials = _best_of(trials, focus, seeds[0], low, high)
     sure = (focus.confidence or 0) >= LEAST_CONFIDENCE
     if sharp:
-        sharpest_um = typical.sharpest(sharp.depth_um) or sharp.depth_um
-        near_um = max(Beam.at(sharpest_um, settings).depth_of_focus_um / 2, _CELLS_BIAS_UM)
-        if not sure or abs(focus.depth_um - sharpest_um) < near_um:
+        near_um = max(Beam.at(sharp.depth_um, settings).depth_of_focus_um / 2, _CELLS_BIAS_UM)
+        if not sure or abs(focus.depth_um - sharp.depth_um) < near_um:
             return sharp
     elif not sure:
         raise _refusal(focus, settings)
-    if not (sharp or _is_resolved(typical, focus.depth_um) or _are_lenses(typical, focus.depth_um)):
-        return focus
+    elif not _is_resolved(typical, focus.depth_um):
+        if not _are_lenses(typical, typical.sharpest(focus.depth_um) or focus.depth_um):
+            return focus
     return _tilted(replace(focus, polarity=trials.polarity), trials, fringes)
 
 
@@ -229,7 +230,7 @@ def _are_lenses(probe: Probe, depth_um: float) -> bool:
 
     A disc of phase φ scatters with the angle π/2 + φ/2, so a dark object counts as thick.
     """
-    scattered = probe.scattered(probe.sharpest(depth_um) or depth_um)
+    scattered = probe.scattered(depth_um)
     modulus = np.abs(scattered)
     strong = scattered[modulus > 0.7 * np.percentile(modulus[::2, ::2], 99.9)]
     phase_rad = 2 * (np.median(np.angle(-strong)) + math.pi / 2)
@@ -240,6 +241,9 @@ def _scan_depths(settings: Settings) -> list[float]:
     low_um, high_um = settings.z_range_um
     depths_um, span_um = [low_um], high_um - low_um
     while depths_um[-1] < high_um:
-        step_um = 1.1 * Beam.at(depths_um[-1], settings).depth_of_focus_um
+        beam = Beam.at(depths_um[-1], settings)
+        step_um = 1.1 * max(
+            beam.depth_of_focus_um, 1 / (beam.wavelength_um * (_SCAN_SCALE * beam.nyquist) ** 2)
+        )
         depths_um.append(min(high_um, depths_um[-1] + min(max(step_um, span_um / _MOST_PLANES), span_um / 8)))
     return depths_um

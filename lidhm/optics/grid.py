@@ -1,5 +1,6 @@
 """One tile's fringes on the coarsest grid that holds them, and the way back to the sensor's grid."""
 
+import functools
 from dataclasses import dataclass
 
 import cv2
@@ -29,7 +30,16 @@ def passband(frequency2: np.ndarray, beam: Beam, scale: float) -> np.ndarray:
     """1 where a grid of that scale holds true fringes. Beyond lie noise and the mosaic's folds."""
     if scale == 1:
         return (frequency2 < beam.wavelength_um**-2).astype(np.float32)
-    return np.clip((1.02 - np.sqrt(frequency2) / (scale * beam.nyquist)) * 12, 0, 1)
+    return _roll_off(np.sqrt(frequency2) / (scale * beam.nyquist))
+
+
+def _roll_off(share_of_limit: np.ndarray) -> np.ndarray:
+    return np.clip((1.02 - share_of_limit) * 12, 0, 1)
+
+
+@functools.lru_cache(8)
+def _coarse_passband(shape: fft.Shape) -> np.ndarray:
+    return _roll_off(np.sqrt(quadrant(shape, 0.5)))
 
 
 @dataclass(frozen=True)
@@ -73,7 +83,8 @@ class Grid:
         return quadrant(self.shape, beam.pixel_um / self.scale)
 
     def passband(self, beam: Beam) -> np.ndarray:
-        return passband(self.frequency2(beam), beam, self.scale)
+        """Shared between tiles, so it must not be changed."""
+        return passband(self.frequency2(beam), beam, 1) if self.scale == 1 else _coarse_passband(self.shape)
 
     def fringes(self, beam: Beam) -> np.ndarray:
         """The contrast at the grid's points, padded."""

@@ -3,6 +3,8 @@
 import cv2
 import numpy as np
 
+from lidhm.optics.fft import pairs
+
 _LOWEST_RAD = -np.pi / 2  # cells delay the light, so most of the turn is kept for positive phases
 _THICK_RAD = 2.0
 _DARK = 0.25  # an amplitude below which the phase may turn unseen
@@ -12,7 +14,9 @@ _SQUARE = np.ones((3, 3), np.uint8)
 
 def angle(scattered: np.ndarray) -> np.ndarray:
     """Phase of 1 + scattered, from −π/2 to 3π/2."""
-    return cv2.phase(-scattered.imag, scattered.real + 1) + np.float32(_LOWEST_RAD)
+    real, imaginary = cv2.split(pairs(scattered))
+    turned = cv2.phase(np.negative(imaginary, out=imaginary), np.add(real, 1, out=real), real)
+    return np.add(turned, _LOWEST_RAD, out=turned)
 
 
 def unwrap(phase_rad: np.ndarray) -> None:
@@ -21,29 +25,32 @@ def unwrap(phase_rad: np.ndarray) -> None:
     Each is unwrapped alone, so that one vortex cannot shift the rest, and from its thick rim inwards: across
     a steep edge the way down is as smooth as the way up, and only up is physical.
     """
-    if cv2.minMaxLoc(phase_rad)[1] <= np.pi:
-        return
     near_top = cv2.dilate((phase_rad > np.pi).view(np.uint8), _SQUARE)
-    seams = np.flatnonzero(near_top.view(bool) & (phase_rad < _LOWEST_RAD / 2))
+    wrapped = phase_rad < _LOWEST_RAD / 2
+    seams = np.flatnonzero(near_top.view(bool) & wrapped)
     if not seams.size:
         return
+    objects = cv2.max((phase_rad > _THICK_RAD).view(np.uint8), near_top)
+    for seam in seams.tolist():
+        if objects.flat[seam] == 1:
+            row, column = divmod(seam, objects.shape[1])
+            left, top, width, height = cv2.floodFill(objects, None, (column, row), [2], flags=8)[3]
+            box = np.s_[top : top + height, left : left + width]
+            own = objects[box] == 2
+            objects[box][own] = 0
+            _lift(phase_rad[box], own & ((phase_rad[box] > _THICK_RAD) | wrapped[box]))
+
+
+def _lift(phase_rad: np.ndarray, thick: np.ndarray) -> None:
+    """Unwrap what those points enclose, in place, and leave their rim as it is."""
     from skimage.restoration import unwrap_phase
 
-    thick = (phase_rad > _THICK_RAD).view(np.uint8)
-    _, objects, boxes, _ = cv2.connectedComponentsWithStats(cv2.max(thick, near_top))
-    for number in np.unique(objects.flat[seams]):
-        left, top, width, height, _ = boxes[number]
-        box = np.s_[top : top + height, left : left + width]
-        patch, own = (
-            phase_rad[box],
-            (objects[box] == number) & (thick[box] | (phase_rad[box] < _LOWEST_RAD / 2)),
-        )
-        inside = _filled(own.astype(np.uint8))
-        rim = (inside > cv2.erode(inside, _SQUARE, borderValue=[0])) & thick[box].view(bool)
-        if rim.any() and min(patch.shape) > 1:
-            wrapped = np.ma.array(np.where(patch > np.pi, patch - 2 * np.pi, patch), mask=inside == 0)
-            turns = np.round((unwrap_phase(wrapped).data - patch) / (2 * np.pi))
-            patch += 2 * np.pi * inside * np.maximum(turns - np.median(turns[rim]).round(), 0)
+    inside = _filled(thick.view(np.uint8))
+    rim = (inside > cv2.erode(inside, _SQUARE, borderValue=[0])) & (phase_rad > _THICK_RAD)
+    if rim.any() and min(phase_rad.shape) > 1:
+        wrapped = np.ma.array(np.where(phase_rad > np.pi, phase_rad - 2 * np.pi, phase_rad), mask=inside == 0)
+        turns = np.round((unwrap_phase(wrapped).data - phase_rad) / (2 * np.pi))
+        phase_rad += 2 * np.pi * inside * np.maximum(turns - np.median(turns[rim]).round(), 0)
 
 
 def doubtful(phase_rad: np.ndarray, amplitude: np.ndarray) -> tuple[np.ndarray, int]:

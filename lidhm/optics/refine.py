@@ -44,6 +44,7 @@ class Refined:
     """The scattered field on a tile's grid, and how well it explains the hologram. Arrays are padded."""
 
     scattered: np.ndarray  # 0 off the support
+    spectrum: np.ndarray  # of that, not scaled
     support: np.ndarray  # 0 or 1
     unexplained: np.ndarray  # contrast left over at each grid point
     fringes: np.ndarray  # the measured contrast at each
@@ -78,7 +79,8 @@ def refine(grid: Grid, beam: Beam, polarity: Polarity, support_share: float | No
         solver.keep(held)
         solver.step()
     solver.keep(held)
-    return Refined(solver.scattered, support, solver.unexplained(), solver.fringes)
+    spectrum, unexplained = solver.finish()
+    return Refined(solver.scattered, spectrum, support, unexplained, solver.fringes)
 
 
 def _ranked(values: np.ndarray, *shares: float) -> list[float]:
@@ -139,7 +141,8 @@ class _Solver:
         self.scattered, self.extrapolated, self.momentum = new, old, self.schedule.momentum
 
     def step(self) -> None:
-        modelled = self._at_sensor(self.extrapolated)
+        self.work.forward_from(self.extrapolated)
+        modelled = self._at_sensor()
         measured = np.add(self.fringes, self._glow(modelled), out=self.spare)
         np.sqrt(_at_least(measured, 0), out=measured)
         correction = np.divide(measured, _at_least(modelled, 1e-3), out=measured)
@@ -149,10 +152,15 @@ class _Solver:
         self.work.filter(self.to_sample)
         self.work.padded += self.extrapolated
 
-    def unexplained(self) -> np.ndarray:
-        modelled = self._at_sensor(self.scattered)
+    def finish(self) -> tuple[np.ndarray, np.ndarray]:
+        """The spectrum of o, and the contrast that o leaves unexplained."""
+        self.work.forward_from(self.scattered)
+        spectrum = self.extrapolated
+        spectrum[:] = self.work.padded
+        modelled = self._at_sensor()
         glow = self._glow(modelled)
-        return self._where_seen(cv2.addWeighted(self.fringes, 1, np.square(modelled, out=modelled), -1, glow))
+        left = cv2.addWeighted(self.fringes, 1, np.square(modelled, out=modelled), -1, glow, self.spare)
+        return spectrum, self._where_seen(left)
 
     def _make_physical(self, scattered: np.ndarray) -> None:
         """A sample adds no light, and shifts its phase one way only."""
@@ -167,10 +175,8 @@ class _Solver:
         real -= 1
         cv2.merge([real, imaginary], pairs(scattered))
 
-    def _at_sensor(self, scattered: np.ndarray) -> np.ndarray:
-        """The modelled amplitude; the workspace is left holding its field."""
-        self.work.padded[:] = scattered
-        self.work.forward()
+    def _at_sensor(self) -> np.ndarray:
+        """The modelled amplitude, from a spectrum in the workspace, which is left holding its field."""
         self.work.padded *= self.to_sensor
         self.work.padded[0, 0] += 1
         self.work.inverse()

@@ -120,15 +120,14 @@ def _widened(tile: Tile, margin_px: int, frame: fft.Shape) -> Window:
 
 
 def _spectrum(refined: Refined, grid: Grid, beam: Beam, with_remainder: bool) -> np.ndarray:
-    """In this thread's workspace, and not yet scaled."""
+    """Not yet scaled."""
+    if not with_remainder:
+        return refined.spectrum
     work = fft.plane(grid.shape)
-    if with_remainder:
-        work.padded[:] = refined.unexplained
-        work.filter(grid.to_sample(beam) / work.values.size)
-        work.padded += refined.scattered
-    else:
-        work.padded[:] = refined.scattered
+    work.padded[:] = refined.unexplained
     work.forward()
+    work.padded *= grid.to_sample(beam)
+    work.padded += refined.spectrum
     return work.padded
 
 
@@ -136,5 +135,5 @@ def _vouched_for(grid: Grid, beam: Beam, limit: float) -> np.ndarray:
     """A kernel that drops the detail which the support suggests, but the hologram does not hold."""
     band = grid.passband(beam)
     if limit < math.inf:
-        band *= np.exp(-(np.minimum(grid.frequency2(beam) / limit**2, 4) ** 2))
+        band = band * np.exp(-(np.minimum(grid.frequency2(beam) / limit**2, 4) ** 2))
     return unfold(band / (grid.shape[0] * grid.shape[1]))
