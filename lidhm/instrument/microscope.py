@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from time import monotonic
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
 from lidhm.core.errors import FileError, SettingError
+from lidhm.core.hologram import Hologram
 from lidhm.core.home import data_folder
 from lidhm.core.progress import Progress, silent
+from lidhm.files.images import read_holograms
 from lidhm.files.settings import resolve, to_plain
 from lidhm.instrument import blank, clock, device, frames, preview
 from lidhm.instrument.deadline import within
@@ -38,6 +41,13 @@ class Capture:
     def notes(self) -> list[str]:
         """What the operator should know about this capture, in plain words."""
         return self.sidecar["capture"]["notes"]
+
+    def hologram(self) -> Hologram:
+        """As if it had been stored and read again."""
+        settings = {key: value for key, value in self.sidecar.items() if key not in ("capture", "simulated")}
+        read = next(read_holograms(self.pixels, settings))
+        source = structs.replace(read.source, name="capture", simulated="simulated" in self.sidecar)
+        return replace(read, source=source, background=self.background)
 
 
 class Microscope:
@@ -77,8 +87,8 @@ class Microscope:
     def capture_blank(self, progress: Progress = silent) -> Capture:
         """With the sample taken out: store the frame that later captures bring as their background."""
         pixels, sidecar = self._expose(progress)
-        blank.store(self._blank_path, pixels, sidecar["bayer"], sidecar["black_level"])
-        return Capture(pixels, sidecar)
+        blank.store(self._blank_path, (capture := Capture(pixels, sidecar)).hologram(), progress)
+        return capture
 
     def preview(self) -> Preview:
         """One frame for the live view. Each call also brings the exposure closer."""

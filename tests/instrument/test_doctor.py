@@ -10,9 +10,10 @@ import pytest
 from click.testing import CliRunner
 
 from lidhm.calibration import store as calibrations
+from lidhm.cells.table import new_table
 from lidhm.cli import main
 from lidhm.core.home import cache_folder, config_folder
-from lidhm.instrument import doctor
+from lidhm.instrument import blank, doctor
 from lidhm.instrument.microscope import open_microscope
 from lidhm.instrument.pi_panel import BUTTON_PIN
 from lidhm.instrument.settings import InstrumentSettings
@@ -44,6 +45,7 @@ def pi(system, sensor, monkeypatch):
     disk = SimpleNamespace(free=20e9)
     monkeypatch.setattr(calibrations, "active", lambda: donor)
     monkeypatch.setattr(shutil, "disk_usage", lambda path: disk)
+    monkeypatch.setattr(blank, "measure", lambda *_: SimpleNamespace(cells=new_table(0)))  # to save time
     scope = open_microscope(InstrumentSettings(), simulate=False)
     scope.capture_blank()
     scope.close()

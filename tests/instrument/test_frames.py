@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 
+from lidhm.files.images import read_holograms
 from lidhm.instrument import blank, frames, preview
 from lidhm.instrument.parts import Frame, InstrumentError
 from lidhm.instrument.sequence import Glance
@@ -22,6 +23,10 @@ def flat(counts):
 @cache
 def seen(**scene):
     return simulate(Scene(width_px=512, height_px=512, **scene)).pixels
+
+
+def hologram(**scene):
+    return next(read_holograms(seen(**scene), {"bayer": "BGGR", "black_level": 256, "white_level": 4095}))
 
 
 def fringes(pixels):
@@ -109,7 +114,7 @@ def test_unusable_light_gives_no_density(counts, hint):
 
 @pytest.fixture
 def dusty_blank(tmp_path):
-    blank.store(tmp_path / "blank.npz", seen(cells_per_mm2=0, sensor_dust_per_mm2=90), "BGGR", 256)
+    blank.store(tmp_path / "blank.npz", hologram(cells_per_mm2=0, sensor_dust_per_mm2=90))
     return tmp_path / "blank.npz"
 
 
@@ -123,10 +128,11 @@ def test_a_blank_is_dropped_once_the_sensor_is_cleaned(dusty_blank):
     assert blank.matching(dusty_blank, seen()[:400], "BGGR", 256) == (None, blank.OUTDATED)
 
 
-def test_a_sample_cannot_replace_the_blank(dusty_blank):
+@pytest.mark.parametrize(("density", "dust"), [(80, 0), (35, 0), (15, 30)])
+def test_a_sample_cannot_replace_the_blank(dusty_blank, density, dust):
     before = dusty_blank.read_bytes()
     with pytest.raises(InstrumentError, match="not empty"):
-        blank.store(dusty_blank, seen(cells_per_mm2=80), "BGGR", 256)
+        blank.store(dusty_blank, hologram(cells_per_mm2=density, sensor_dust_per_mm2=dust))
     assert dusty_blank.read_bytes() == before
 
 
