@@ -18,12 +18,13 @@ from lidhm.report.page import data_url
 from lidhm.station import donors, upkeep
 from lidhm.station.intake import Order
 from lidhm.station.jobs import Job
-from lidhm.web import drive_routes, idempotency, screen_routes
+from lidhm.web import drive_routes, idempotency, rig_routes, screen_routes
 from lidhm.web.calibration_routes import described
 from lidhm.web.exchange import answer, body, decoded, started, station
 
 routes = Blueprint("instrument", __name__)
 routes.register_blueprint(drive_routes.routes)
+routes.register_blueprint(rig_routes.routes)
 routes.register_blueprint(screen_routes.routes)
 routes.register_blueprint(idempotency.hooks)
 

@@ -1,7 +1,6 @@
 """Capture, Device, dialogs, typing and the network, as a new user meets them on the touch screen."""
 
 import ast
-import logging
 import re
 import threading
 from datetime import UTC, datetime
@@ -9,7 +8,6 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
-from werkzeug.serving import make_server
 
 from lidhm.calibration import store
 from lidhm.instrument import device
@@ -19,15 +17,6 @@ from tests.web.screen import PORTRAIT, assert_warnings_in_view, browser, open_sc
 from tests.web.service import until
 
 # ruff: noqa: F811
-
-
-@pytest.fixture
-def address(api):
-    logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    server = make_server("127.0.0.1", 0, api.client.application, threaded=True)
-    threading.Thread(target=server.serve_forever, args=[0.02]).start()
-    yield f"http://127.0.0.1:{server.port}/"
-    server.shutdown()
 
 
 @pytest.fixture
@@ -233,12 +222,24 @@ def test_the_kiosk_reads_and_saves_through_a_usb_drive(kiosk, api, drives, holog
     expect(kiosk.locator("h1")).to_have_text("Zoë-1")
     assert api.done(1)["simulated"], "the sidecar came with it"
 
-    kiosk.evaluate(
-        "import('/static/parts/drives.js').then((it) => it.saveFile('records/1/automatic/report.pdf'))"
-    )
+    touch(kiosk, "Report")
+    expect(kiosk.get_by_role("button", name="Save PDF to USB")).to_be_visible()
+    assert kiosk.get_by_role("button", name="Print").count() == 0
+    touch(kiosk, "Save PDF to USB")
     expect(kiosk.locator("dialog")).to_contain_text("The drive can be unplugged")
     (pdf,) = drive.path.glob("lidhm-exports/*")
     assert pdf.suffix == ".pdf" and pdf.read_bytes().startswith(b"%PDF")
+
+
+def test_the_rig_check_is_offered_on_device(page, address, api):
+    assert api.send("GET", "device/rig-check").status_code == 404
+    api.send("POST", "simulator", {"slide": "blank"})
+    page.goto(f"{address}?kiosk#/device")
+    touch(page, "Check the rig")
+    touch(page, "Check it")
+    assert_warnings_in_view(page, "Fix this first: hologram")
+    expect(page.locator(".reading").first).to_contain_text("PoorHologram")
+    assert api.get("records")["records"] == []
 
 
 def test_the_clock_is_asked_for_after_a_boot_that_lost_it(page, address, api, monkeypatch, tmp_path):
@@ -271,6 +272,7 @@ def test_no_message_sends_a_technician_to_a_terminal(kiosk, api):
         "There is none. Use a donor (lidhm calibrate).": "There is none. Use a donor.",
         "It is red. Give --wavelength-nm.": "It is red. State wavelength_nm in the hologram's JSON sidecar.",
         "/var/lib/a.png is stained: use `lidhm smear`.": "a.png is stained. That needs lidhm on a computer.",
+        "Give the mass with --mch-pg.": "Give the mass. That needs lidhm on a computer.",
         "Sample A--b of 1/2/2027 has 9 cells/mm².": "Sample A--b of 1/2/2027 has 9 cells/mm².",
     }
     shown = kiosk.evaluate(
@@ -283,7 +285,17 @@ def test_no_message_sends_a_technician_to_a_terminal(kiosk, api):
 def _messages():
     """Every text in the packages whose words can reach the screen."""
     source = Path(__file__).parents[2] / "lidhm"
-    for package in ("calibration", "cells", "diagnosis", "files", "instrument", "optics", "station", "web"):
+    for package in (
+        "calibration",
+        "cells",
+        "diagnosis",
+        "files",
+        "instrument",
+        "optics",
+        "rig",
+        "station",
+        "web",
+    ):
         for path in sorted(set(source.glob(f"{package}/*.py")) - {source / "instrument/doctor.py"}):
             nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
             parts = {id(part) for node in nodes if isinstance(node, ast.JoinedStr) for part in node.values}

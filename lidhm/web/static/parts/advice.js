@@ -1,13 +1,14 @@
 // The service words its messages for a terminal too. The screen keeps the cause, and gives advice that a finger can follow.
 
-const INSTALLER = "Ask whoever installed the instrument.";
+const COMPUTER = "That needs lidhm on a computer.";
 const ADVICE = [
   [/\bsystemctl\b/, () => ""],
-  [/\bsudo\b|\binstall\.sh\b|\bpip install\b|\blidhm doctor\b/, () => INSTALLER],
+  [/\bsudo\b|\binstall\.sh\b|\bpip install\b|\blidhm doctor\b/, () => "Ask whoever installed the instrument."],
   [/\blidhm calibrat(e|ions)\b/, () => "See the Calibrate screen."],
-  [/\blidhm (analyze|backup|capture|reconstruct|restore|serve|simulate|smear|train)\b|--help\b/, () => "That needs lidhm on a computer."],
+  [/\blidhm (analyze|backup|capture|reconstruct|restore|serve|simulate|smear|train)\b|--help\b/, () => COMPUTER],
   [/(?<![\w-])--([a-z]+(-[a-z]+)*-(nm|um|mm|level|index)|bayer|roi)\b/, (_, option) => `State ${option.replaceAll("-", "_")} in the hologram's JSON sidecar.`],
-  [/(?<![\w-])--[a-z]{3}/, () => ""],
+  [/--background\b/, () => "Take a blank frame on the Device screen."],
+  [/(?<![\w-])--[a-z]{3}/, () => COMPUTER],
 ];
 const FOLDERS = /(?<=^|[\s(])\/(?:[^\s/]+\/)+(?=[^\s/])/g;
 
@@ -22,7 +23,7 @@ export function plain(text) {
     const found = words.exec(bare);
     advice.add(say(...found));
     // The first sentence names the cause, so only its last clause can be advice.
-    return index ? "" : (/^(.*)[:;,] /.exec(bare.slice(0, found.index))?.[1].concat(".") ?? bare);
+    return index ? "" : (/^(.*)[:;,] /.exec(bare.slice(0, found.index))?.[1].concat(".") ?? bare.replace(/,? with --[a-z-]+/, ""));
   });
   return [...kept, ...advice].filter(Boolean).join(" ");
 }

@@ -1,8 +1,15 @@
 // When a tap changes what is under the finger, a second tap on that spot must not reach what is there now.
+import { KIOSK } from "./state.js";
 
 const DOUBLE_TAP_MS = 500;
 const root = document.documentElement;
 let [tapped, place, timer] = [-Infinity];
+
+// The kiosk has no way back from a browser's menu or from a zoomed page.
+if (KIOSK) {
+  addEventListener("contextmenu", (event) => event.preventDefault());
+  root.classList.add("kiosk");
+}
 
 addEventListener("pointerup", (event) => {
   if (shielded(event)) return;

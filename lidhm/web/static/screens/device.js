@@ -1,13 +1,13 @@
 // The instrument's own state and upkeep.
 import { api, get, once } from "../parts/api.js";
 import { clock, dateNow, placeOf, setClock, timeNow, UNSET } from "../parts/clock.js";
-import { attempt, choose, confirm, tell } from "../parts/dialogs.js";
+import { attempt, choose, confirm, dialog, tell } from "../parts/dialogs.js";
 import { button, fill, h, pause } from "../parts/dom.js";
 import { chooseDrive } from "../parts/drives.js";
 import { calibrationInUse, describeCalibration, exposureTime } from "../parts/live.js";
-import { warnings } from "../parts/notices.js";
+import { plain, warnings } from "../parts/notices.js";
 import { onStatus, runJob, status } from "../parts/status.js";
-import { count, gigabytes, moment } from "../parts/words.js";
+import { capitalised, count, gigabytes, moment } from "../parts/words.js";
 
 const CHECK_EVERY_MS = 8000;
 const CAMERA_PATIENCE_MS = 30_000;
@@ -18,6 +18,7 @@ export function deviceScreen(page) {
   const body = h("div.state");
   page.show({ className: "device" }, body, h("footer.actions",
     button("Blank frame", () => attempt(blank), { symbol: "capture" }),
+    button("Check the rig", () => attempt(checkRig), { symbol: "check" }),
     button("Move frames", () => attempt(moveFrames), { symbol: "download" }),
     button("Shut down", () => attempt(shutDown), { kind: "warn", symbol: "power" })));
   let [camera, name, drawn, drawing] = [{ state: "Checking…" }, "", "", Promise.resolve()];
@@ -89,6 +90,23 @@ async function checkCamera(signal) {
 async function blank() {
   const advice = "Take the chamber out and close the lid. Later captures are divided by this frame, which removes dust and shading.";
   if (await confirm("Take a blank frame?", advice, "Take it", "primary")) await runJob(() => api("POST", "blank"));
+}
+
+const GRADES = ["poor", "fair", "unknown", "good"];
+
+async function checkRig() {
+  const advice = "Load dilute healthy blood and let it settle. One frame is taken to grade the light and the optics, and is not kept.";
+  if (!(await confirm("Check the rig?", advice, "Check it", "primary"))) return;
+  if ((await runJob(() => api("POST", "device/rig-check")))?.state !== "done") return;
+  const { summary, readings, notes, source } = await get("device/rig-check");
+  const row = ({ name, grade, found, advice }) => h(`div.reading.${grade}`,
+    h("span.pill", capitalised(grade)), h("div", h("b", name), ` ${found}`, advice && h("small", plain(advice))));
+  await dialog("message.list", (close) => [
+    h("h2", source.simulated ? "Rig check (simulated)" : "Rig check"),
+    h("p", { role: "alert" }, summary),
+    h("div.options", GRADES.flatMap((grade) => readings.filter((each) => each.grade === grade)).map(row), notes.map((note) => h("p", h("small", plain(note))))),
+    h("footer", button("OK", () => close(), { kind: "primary" })),
+  ], { modal: true });
 }
 
 async function moveFrames() {
