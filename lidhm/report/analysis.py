@@ -9,7 +9,7 @@ from lidhm.cells.measurement import Box
 from lidhm.cells.table import EXCLUSIONS
 from lidhm.diagnosis.result import Result
 from lidhm.files import stored
-from lidhm.report import charts, page, pictures, summary, tables, views
+from lidhm.report import charts, evidence, page, pictures, summary, tables, views
 
 _GALLERY_CELLS = 12
 _THUMBNAIL_PX = 560
@@ -33,6 +33,7 @@ def as_html(result: Result) -> str:
         "analysis.html",
         result=result,
         summary=summary,
+        brief=summary.Summary.of(result),
         record=summary.as_dict(result),
         pictures=pictures,
         exclusions=EXCLUSIONS,
@@ -49,17 +50,20 @@ def _shown(result: Result) -> dict[str, Any] | None:
     main = views.most_telling(fields)
     detail, focus = views.detail(main), result.fields[main.number - 1].focus
     pictured = {field.number: field.picture for field in fields}
+    flagged = evidence.gather(result.fields, result.cells, evidence.likeliest_first(result.cells))
     gallery = {
         label: [
             (cell, pictures.jpeg(pictures.crop(pictured[cell["field"] + 1], cell["x_px"], cell["y_px"])))
             for cell in views.examples(result, label, _GALLERY_CELLS)
         ]
         for label in views.COUNTED
+        if not (flagged and label == "infected")
     }
     return {
         "main": _view(main, detail=detail),
         "detail": detail and _view(main, detail),
         "thumbnails": [_view(field, size_px=_THUMBNAIL_PX) for field in fields if len(fields) > 1],
+        "evidence": flagged,
         "gallery": {label: cells for label, cells in gallery.items() if cells},
         "masses": charts.mass_histogram(result.cells),
         "focus": charts.focus_curve(focus) if focus and focus.curves else None,

@@ -16,6 +16,10 @@ OPTICS = ("wavelength_nm", "bandwidth_nm", "pixel_um", "source_mm")
 TRUTH = np.dtype(
     [("x_px", float), ("y_px", float), ("kind", "U11")]
     + [(name, float) for name in ("z_um", "dry_mass_pg", "area_um2", "mean_phase_rad", "peak_phase_rad")]
+    + [("variant", "U12")]
+)
+_KIND_OF_VARIANT = {"early": "trophozoite", "late": "trophozoite", "half_round": "round"} | dict.fromkeys(
+    ("small", "irregular", "tilted", "cupped"), "healthy"
 )
 
 
@@ -62,8 +66,10 @@ def _truth(scene: Scene, sampling: grid.Grid, objects: np.ndarray, footprints: n
     x, y = objects["x_px"] + 0.5, objects["y_px"] + 0.5
     inside = (x >= 0) & (x < scene.width_px) & (y >= 0) & (y < scene.height_px)
     truth = np.zeros(inside.sum(), TRUTH)
-    for name in ("x_px", "y_px", "kind", "z_um"):
+    for name in ("x_px", "y_px", "z_um"):
         truth[name] = objects[name][inside]
+    truth["variant"] = objects["kind"][inside]
+    truth["kind"] = [_KIND_OF_VARIANT.get(variant, variant) for variant in truth["variant"].tolist()]
     for name in ("area_um2", "peak_phase_rad"):
         truth[name] = footprints[name][inside]
     truth["dry_mass_pg"] = objects["parts"]["mass_pg"][inside].sum(axis=1)

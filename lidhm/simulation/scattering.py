@@ -6,7 +6,7 @@ import numpy as np
 from scipy import fft
 
 from lidhm.simulation.grid import Grid, phasor
-from lidhm.simulation.objects import ALPHA_UM3_PER_PG, draw, reach_um
+from lidhm.simulation.parts import ALPHA_UM3_PER_PG, draw, reach_um
 
 RINGING = 12  # samples that a patch leaves round its object
 BATCH_SAMPLES = 100_000  # small enough to stay in the cache

@@ -31,14 +31,35 @@ class Scene(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     mchc_g_per_dl: Annotated[
         float, Meta(ge=20, le=45, description="Mean haemoglobin concentration in a cell, in g/dL")
     ] = 33.0
+    cell_width: Annotated[
+        float, Meta(ge=0.7, le=1.4, description="Width of a red cell, relative to the usual one for its volume")
+    ] = 1.0
+    ideal_discs: Annotated[
+        bool, Meta(description="Draw healthy cells as the disc of Evans and Fung, not as measured ones")
+    ] = False
     rings_pct: Annotated[Percent, Meta(description="Ring stages, in % of single red cells")] = 0.0
     trophozoites_pct: Annotated[Percent, Meta(description="Trophozoites, in % of single red cells")] = 0.0
     schizonts_pct: Annotated[Percent, Meta(description="Schizonts, in % of single red cells")] = 0.0
+    round_pct: Annotated[
+        Percent, Meta(description="Infected cells that are light and evenly round, in % of single red cells")
+    ] = 0.0
     heavy_pct: Annotated[
         Percent, Meta(description="Infected cells that gained mass, in % of single red cells")
     ] = 0.0
     crenated_pct: Annotated[Percent, Meta(description="Echinocytes, in % of uninfected red cells")] = 0.2
     elongated_pct: Annotated[Percent, Meta(description="Sickle-like cells, in % of uninfected ones")] = 0.0
+    small_pct: Annotated[Percent, Meta(description="Small, even discs, in % of uninfected red cells")] = 0.3
+    irregular_pct: Annotated[
+        Percent, Meta(description="Cells that vary more than measured ones, in % of uninfected red cells")
+    ] = 1.0
+    tilted_pct: Annotated[
+        Percent, Meta(description="Cells that lean or stand on edge, in % of uninfected ones")
+    ] = 0.5
+    cupped_pct: Annotated[Percent, Meta(description="Cup-shaped cells, in % of uninfected ones")] = 0.3
+    debris_pct: Annotated[Percent, Meta(description="Ghosts and fragments per 100 single red cells")] = 0.4
+    burst_pct: Annotated[
+        Percent, Meta(description="Burst schizonts, as free pigment and merozoites, per 100 whole ones")
+    ] = 2.0
     doublets_pct: Annotated[Percent, Meta(description="Overlapping pairs per 100 single red cells")] = 1.0
     white_cells_pct: Annotated[Percent, Meta(description="White cells per 100 single red cells")] = 0.2
     platelets_pct: Annotated[Percent, Meta(description="Platelets per 100 single red cells")] = 5.0
@@ -117,7 +138,15 @@ class Scene(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     @property
     def infected_pct(self) -> float:
-        return self.rings_pct + self.trophozoites_pct + self.schizonts_pct + self.heavy_pct
+        return self.rings_pct + self.trophozoites_pct + self.schizonts_pct + self.round_pct + self.heavy_pct
+
+    @property
+    def odd_pct(self) -> dict[str, float]:
+        """Uninfected cells that are not plain discs. The rarer kinds give way to crenated and long ones."""
+        asked = {"echinocyte": self.crenated_pct, "elongated": self.elongated_pct}
+        rare = {kind: getattr(self, f"{kind}_pct") for kind in ("small", "irregular", "tilted", "cupped")}
+        room = min(1, max(0, 100 - sum(asked.values())) / (sum(rare.values()) or 1))
+        return asked | {kind: room * pct for kind, pct in rare.items()}
 
     @property
     def is_processed(self) -> bool:

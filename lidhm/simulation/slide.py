@@ -4,23 +4,33 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from lidhm.core.errors import SettingError
-from lidhm.simulation.objects import make, reach_um
+from lidhm.simulation.objects import make
+from lidhm.simulation.parts import reach_um
 from lidhm.simulation.scene import Scene
 
 MOST_COVERED = 0.4  # random packing jams at 0.55, and takes very long well before that
 COVER_GLASS_UM = 400.0
+EARLY_SHARE = 0.5  # of trophozoites
+MEROZOITES = 16  # from each burst schizont
 
 
 def sample(scene: Scene, margin_px: int, rng: np.random.Generator) -> np.ndarray:
     """The objects in the frame and in a margin round it. Counts are Poisson, as in a real drop."""
     uninfected = max(0, 1 - scene.infected_pct / 100)
+    odd_pct = scene.odd_pct
     per_100_cells = {
-        "healthy": uninfected * max(0, 100 - scene.crenated_pct - scene.elongated_pct),
-        "echinocyte": uninfected * scene.crenated_pct,
-        "elongated": uninfected * scene.elongated_pct,
+        "healthy": uninfected * max(0, 100 - sum(odd_pct.values())),
+        **{kind: uninfected * pct for kind, pct in odd_pct.items()},
         "ring": scene.rings_pct,
-        "trophozoite": scene.trophozoites_pct,
+        "early": scene.trophozoites_pct * EARLY_SHARE,
+        "late": scene.trophozoites_pct * (1 - EARLY_SHARE),
         "schizont": scene.schizonts_pct,
+        "half_round": scene.round_pct / 2,
+        "round": scene.round_pct / 2,
+        "ghost": scene.debris_pct / 2,
+        "fragment": scene.debris_pct / 2,
+        "pigment": scene.schizonts_pct * scene.burst_pct / 100,
+        "merozoite": scene.schizonts_pct * scene.burst_pct / 100 * MEROZOITES,
         "heavy": scene.heavy_pct,
         "doublet": scene.doublets_pct,
         "white": scene.white_cells_pct,
