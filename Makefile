@@ -24,8 +24,8 @@ lint: $(VENV)/.installed-lint
 bench: $(VENV)/.installed-bench ## Add PLAIN=path/to/plain.py to time that script too
 	$(BIN)/python -m benchmarks $(if $(PLAIN),--plain $(PLAIN))
 
-reference: $(VENV)/.installed ## Rebuild the built-in reference from the simulator
-	$(BIN)/python -m lidhm.study.reference lidhm/calibration/reference.json
+reference: $(VENV)/.installed ## Rebuild the count model and the built-in reference from the simulator
+	$(BIN)/python -m lidhm.study.reference
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

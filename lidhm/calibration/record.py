@@ -1,14 +1,15 @@
 """What a healthy donor's blood looks like on one rig."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from lidhm.calibration.donor import Donor
+from lidhm.counting.donor import Donor
 from lidhm.core.hologram import Source
 from lidhm.core.quality import Check
 from lidhm.core.settings import Settings
 from lidhm.paper.rules import PaperReference
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 differs only in its `donor`, which holds too little for today's model and is not read."""
 
 
 class Calibration(Struct, frozen=True, kw_only=True):
@@ -18,13 +19,17 @@ class Calibration(Struct, frozen=True, kw_only=True):
     name: str
     created: str  # ISO 8601, UTC
     settings: Settings
-    sources: tuple[Source, ...]  # the donor's frames, then anything that the scores were trained on
+    sources: tuple[Source, ...]  # the donor's frames, then anything that it was trained on
     cell_count: int
     focus_um: float
     mch_pg: float
     checks: tuple[Check, ...]
-    donor: Donor | None  # for the default method; None if the donor was refused
+    donor: Donor | None = field(default=None, name="census")  # for the default method; None if refused
     paper: PaperReference | None
+
+    def __repr__(self) -> str:
+        state = "refused" if self.refusals else "outdated" if self.outdated else "accepted"
+        return f"<Calibration {self.name!r}: {self.cell_count:,} cells, {state}>"
 
     @property
     def refusals(self) -> tuple[str, ...]:

@@ -13,6 +13,8 @@ from lidhm.files import stored as versioned
 from lidhm.files.access import read_text
 from lidhm.files.output import locked, numbered, write_atomic
 
+BUILT_IN = Path(__file__).with_name("reference.json")
+
 
 def folder() -> Path:
     """Where the calibrations are kept."""
@@ -22,7 +24,7 @@ def folder() -> Path:
 @functools.cache
 def built_in() -> Calibration:
     """A simulated donor on the source paper's rig."""
-    return _read(Path(__file__).with_name("reference.json"))
+    return _read(BUILT_IN)
 
 
 def load(name_or_path: str | Path) -> Calibration:

@@ -4,12 +4,12 @@ import cv2
 import numpy as np
 
 from lidhm.cells.measurement import Box
-from lidhm.cells.sums import RINGS
 from lidhm.core.settings import Settings
 from lidhm.optics.beam import Beam
 from lidhm.optics.fft import Shape
 
 LIGHTEST_RED_CELL_PG = 6.5  # a small cell's schizont weighs 8 pg, a large platelet 5
+_FINEST_NEEDED = 0.165  # cycles per µm; finer fringes are faint, and half of them still land on the frame
 _DUST_ABSORPTION = 0.85
 _DUST_ANGLE_RAD = 2.9  # Σo of an opaque speck points to π; a red cell's stays near 2.4
 _CROWDED_PER_MM2 = 2800
@@ -24,7 +24,7 @@ def exclude(cells: np.ndarray, chosen: np.ndarray, reason: str) -> None:
 
 def edge_margin_px(beam: Beam) -> float:
     """Nearer to the edge than this, a cell has lost fringes that its features need."""
-    return max(beam.reach_px(1.1 * max(RINGS)), 6 / beam.pixel_um)
+    return max(beam.reach_px(_FINEST_NEEDED), 6 / beam.pixel_um)
 
 
 def exclude_edge(cells: np.ndarray, shape: Shape, beam: Beam) -> None:

@@ -1,22 +1,45 @@
-"""Guards on one frame that need no donor."""
+"""Guards on one frame that need no donor. They refuse only what no rig explains."""
 
 import numpy as np
 
 from lidhm.core.quality import Check
+from lidhm.core.settings import Settings
 
 _MOST_PER_MM2, _MOST_CROWDED = 1800, 0.3
 _MEDIAN_MASS_PG = (10, 48)  # from a culture of schizonts in small cells to the largest red cells
-_WORST_MISFIT = 0.16  # clean frames leave under 0.07
+_WORST_MISFIT = 0.5  # real holograms that reconstruct well leave up to 0.39
+_HIGHEST_THRESHOLD_RAD = 0.45  # the lightest infected cells stand about 0.6 above their surroundings
 _LEAST_TO_JUDGE = 30  # with fewer cells the fit is all noise, and their number is what is wrong
 
+_DRY = Check(
+    "Wet mount",
+    False,
+    "a dried film",
+    "cells in liquid",
+    "A dried film gives each cell's mass, but no parasitemia: drying flattens the shapes that show parasites.",
+)
 
-def check_frame(cells: np.ndarray, misfit: float | None, area_mm2: float) -> tuple[Check, ...]:
+
+def check_frame(cells: np.ndarray, misfit: float | None, area_mm2: float, settings: Settings) -> tuple[Check, ...]:
     """`misfit` is None with the paper's method, which fits nothing and whose masses are a quarter out."""
     masses_pg = cells["dry_mass_pg"][cells["label"] != "excluded"]
-    crowding = _crowding(cells, area_mm2)
-    if misfit is None or len(masses_pg) < _LEAST_TO_JUDGE or not crowding.passed:
-        return (crowding,)
-    return crowding, _fit(misfit), _mass(float(np.median(masses_pg)))
+    checks = [*([_DRY] if settings.mount == "dry" else []), _crowding(cells, area_mm2)]
+    if misfit is not None and settings.threshold_offset_rad > _HIGHEST_THRESHOLD_RAD:
+        checks.append(_threshold(settings.threshold_offset_rad))
+    if misfit is not None and len(masses_pg) >= _LEAST_TO_JUDGE:
+        checks += [_mass(float(np.median(masses_pg))), _fit(misfit)]
+    return tuple(checks)
+
+
+def _threshold(offset_rad: float) -> Check:
+    return Check(
+        "Threshold",
+        False,
+        f"{offset_rad:g} rad",
+        f"at most {_HIGHEST_THRESHOLD_RAD:g} rad",
+        f"threshold_offset_rad is {offset_rad:g}, which loses the lightest cells, and those are the infected "
+        "ones. Leave it at its default.",
+    )
 
 
 def _crowding(cells: np.ndarray, area_mm2: float) -> Check:
@@ -51,6 +74,6 @@ def _mass(median_pg: float) -> Check:
         lightest <= median_pg <= heaviest,
         f"{median_pg:.1f} pg",
         f"{lightest} to {heaviest} pg",
-        f"The objects weigh {median_pg:.0f} pg, and red cells in liquid about 30. Check that the sample is "
-        "wet blood, and check the pixel size, the wavelength and the black level.",
+        f"The objects weigh {median_pg:.0f} pg, and red cells in liquid about 30. For a dried film, set mount to "
+        "dry. Otherwise the objects are not blood, or the pixel size, wavelength or black level is wrong.",
     )

@@ -52,3 +52,4 @@ class Measurement:
     picture: Picture | None = None
     checks: tuple[Check, ...] = ()  # those that need no donor
     problem: str | None = None
+    misfit: float | None = None  # the share of the hologram's contrast that the cells leave unexplained

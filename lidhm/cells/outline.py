@@ -7,10 +7,14 @@ import numpy as np
 from lidhm.cells.segment import Regions
 from lidhm.core.settings import Settings
 
+# Dried protein, of index 1.58 and 0.74 mL/g, displaces air and not water: 0.43 mL/g in place of 0.2.
+_DRY_GAIN_ML_PER_G = 0.23
+
 
 def pg_per_rad_um2(settings: Settings) -> float:
     """Dry mass is the integral of phase, over kα."""
-    return settings.wavelength_nm / 1000 / (2 * math.pi * settings.alpha_ml_per_g)
+    alpha_ml_per_g = settings.alpha_ml_per_g + (_DRY_GAIN_ML_PER_G if settings.mount == "dry" else 0)
+    return settings.wavelength_nm / 1000 / (2 * math.pi * alpha_ml_per_g)
 
 
 def features(
@@ -23,6 +27,7 @@ def features(
     )
     phase = regions.mean(phase_rad) if settings.phase_statistic == "mean" else regions.greatest(phase_rad)
     area_um2 = pixels * pixel_um**2
+    around = 1.0 if settings.mount == "dry" else settings.diluent_index
     rad_per_index = 2 * math.pi * settings.thickness_um / (settings.wavelength_nm / 1000)
     return {
         "area_um2": area_um2,
@@ -30,7 +35,7 @@ def features(
         "extent": pixels / (height * width),
         "sphericity": _sphericity(regions),
         "dry_mass_pg": phase * area_um2 * pg_per_rad_um2(settings),
-        "refractive_index": settings.diluent_index + phase / rad_per_index,
+        "refractive_index": around + phase / rad_per_index,
         "phase_rad": phase,
     }
 

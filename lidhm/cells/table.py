@@ -9,6 +9,13 @@ from lidhm.core.settings import Feature
 FEATURES: tuple[Feature, ...] = get_args(Feature)
 """The source paper's seven."""
 
+RINGS = (0.07, 0.11, 0.15, 0.19)
+"""Cycles per µm. A healthy cell's spectrum first reaches zero near the third."""
+
+HARMONICS = tuple(
+    f"harmonic{order}_{100 * ring:02.0f}_{part}" for order in range(3) for part in ("re", "im") for ring in RINGS
+)
+
 FIELD_SUMS = (
     "scatter_um2",
     "scatter_angle_rad",
@@ -18,19 +25,25 @@ FIELD_SUMS = (
     "ring_quadrature",
     "absorption",
     "elongation",
+    "lopsidedness",
+    "neighbour_um",
+    "shared",
+    *HARMONICS,
 )
-"""What the default method decides on. The paper's method has NaN here."""
+"""What the default method measures besides. The paper's method has NaN here."""
 
 CELL = np.dtype(
     [
         ("field", "i4"),  # which frame of a pooled sample, from 0
         ("cell", "i4"),  # from 1 within its field; its value in the label mask
         *((name, "f4") for name in ("x_px", "y_px", "z_um", *FEATURES, *FIELD_SUMS)),
-        ("score", "f4"),  # healthy standard deviations past the threshold; NaN if not scored
+        # What the model says.
+        ("probability", "f4"),  # of being infected
+        ("score", "f4"),  # log odds past the threshold for a flag
         ("label", "U12"),  # uninfected, infected, unclassified or excluded
-        ("reason", "U12"),  # why it was excluded: a key of EXCLUSIONS
-        ("probability", "f4"),  # of being infected, by the model
-        ("verdict", "U10"),  # the operator's: infected, uninfected or nothing
+        ("reason", "U8"),  # why it was excluded: a key of EXCLUSIONS
+        # What an operator said.
+        ("verdict", "U10"),  # infected, uninfected or nothing
     ]
 )
 
@@ -41,7 +54,8 @@ EXCLUSIONS = {
     "large": "too heavy for one red cell: a doublet or a white cell",
     "small": "too light for a red cell: a platelet or debris",
     "dust": "absorbs like dust",
-    "elongated": "too long for a disc: a sickle cell, a cell on edge or two that overlap",
+    "debris": "shaped like debris or a fragment of a cell",
+    "unknown": "like no kind of object that the model knows",
     "field": "in a field that failed a check or repeats another",
 }
 

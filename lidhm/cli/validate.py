@@ -16,7 +16,7 @@ from lidhm.cli.progress import progress_bar
 @click.option("--jobs", type=click.IntRange(1, 256), default=2, show_default=True, help="Frames at once.")
 @click.option("--quick", is_flag=True, help="A few small frames, only to see that the study runs.")
 def command(out: Path | None, seed: int, jobs: int, quick: bool) -> None:
-    """Simulate some 300 frames, judge them by both methods, and write tables and plots.
+    """Simulate some 450 frames, judge them by both methods, and write tables and plots.
 
     This takes about a quarter of an hour on two cores. It says nothing about real blood.
     """
@@ -25,7 +25,7 @@ def command(out: Path | None, seed: int, jobs: int, quick: bool) -> None:
 
     out, samples = output_folder(out, Path("lidhm"), "validation"), list(plan.samples(seed, quick))
     with progress_bar() as progress:
-        runs = list(validation.judge_all(samples, validation.observe_all(samples, jobs, progress), progress))
+        runs = list(validation.judge_all(samples, validation.observe_all(samples, jobs, progress)))
     with staged(out) as scratch:
         click.echo(summary.write(runs, scratch))
     click.echo(f"All of this is simulated. Tables and plots: {out}")

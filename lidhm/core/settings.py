@@ -52,6 +52,9 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     # The cells.
     method: Annotated[Method, Meta(description="lidhm's own method, or the source paper's")] = "default"
+    mount: Annotated[
+        Literal["wet", "dry"], Meta(description="Cells in liquid, or a dried film, which gives only masses")
+    ] = "wet"
     alpha_ml_per_g: Annotated[
         float, Meta(ge=0.1, le=0.3, description="Refractive increment of dry mass, in mL/g")
     ] = 0.2

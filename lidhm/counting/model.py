@@ -1,71 +1,75 @@
-"""How kinds of cell differ from healthy ones, in the space of the field sums."""
+"""How likely a cell is under each kind. `lidhm.study.reference` fits `model.npz` to simulated holograms."""
 
-from typing import Literal
+import functools
+import math
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from msgspec import Struct
 
-Vector = tuple[float, ...]
-Matrix = tuple[Vector, ...]
+FILE = Path(__file__).with_name("model.npz")
 
-AXES = ("scatter_um2", "scatter_angle_rad", "ring_inner", "ring_middle", "ring_outer", "ring_quadrature")
+LEAST_LIKELIHOOD = 2e-5
+"""Of a cell's greatest. The network saw too few examples of any kind to be surer than this."""
 
-Role = Literal["infected", "round", "white", "doublet"]
-"""A round cell has not lost mass. It is crenated or heavily infected, and only its population tells which."""
+_DEGREES = 6  # of freedom; cells have heavier tails than a normal distribution
 
 
-class Cloud(Struct, frozen=True):
-    """A normal distribution of vectors."""
+class Student(Struct, frozen=True):
+    """A multivariate t distribution of the traits, measured from the sample's healthy cells."""
 
-    centre: Vector
-    covariance: Matrix
-
-    @classmethod
-    def of(cls, points: np.ndarray) -> "Cloud":
-        return cls.at(points.mean(axis=0), np.cov(points.T))
+    centre: tuple[float, ...]
+    covariance: tuple[tuple[float, ...], ...]
 
     @classmethod
-    def at(cls, centre: np.ndarray, covariance: np.ndarray) -> "Cloud":
-        return cls(tuple(centre.tolist()), tuple(map(tuple, covariance.tolist())))
+    def of(cls, traits: np.ndarray) -> "Student":
+        return cls(tuple(traits.mean(axis=0).tolist()), tuple(map(tuple, np.cov(traits.T).tolist())))
 
-    def arrays(self) -> tuple[np.ndarray, np.ndarray]:
-        return np.array(self.centre), np.array(self.covariance)
+    def distance(self, traits: np.ndarray) -> np.ndarray:
+        """Mahalanobis distance, in as many traits as are given."""
+        standard = (traits - self.centre[: traits.shape[1]]) @ self._whitening(traits.shape[1]).T
+        return np.sqrt(np.einsum("ct,ct->c", standard, standard))
 
+    def density(self, traits: np.ndarray) -> np.ndarray:
+        """Less a factor that depends only on the number of traits."""
+        scale = math.prod(np.diag(self._whitening(traits.shape[1])))
+        return scale * (1 + self.distance(traits) ** 2 / (_DEGREES - 2)) ** (-(_DEGREES + traits.shape[1]) / 2)
 
-class Kind(Struct, frozen=True):
-    role: Role
-    cloud: Cloud  # relative to the healthy cells of the same sample
-
-
-class CellModel(Struct, frozen=True, kw_only=True):
-    """What cannot be learnt from a healthy donor."""
-
-    origin: str  # what it was fitted on, for the report
-    healthy: Cloud  # where the search for a donor's own healthy cells starts
-    between_donors: Matrix  # how the centre of the healthy cells varies from one sample to the next
-    kinds: dict[str, Kind]
-    directions: dict[str, Vector]  # each score is the product of one of these and a cell's vector
+    def _whitening(self, count: int) -> np.ndarray:
+        covariance = np.array(self.covariance)[:count, :count]
+        return np.linalg.inv(np.linalg.cholesky(covariance + 1e-7 * np.eye(count)))
 
 
-def vectors(cells: np.ndarray) -> np.ndarray:
-    """One row for each cell. Sizes vary by factors, so the first axis is a logarithm."""
-    points = np.column_stack([cells[axis] for axis in AXES]).astype(float)
-    points[:, 0] = np.log(points[:, 0])
-    return points
+@dataclass(frozen=True)
+class Model:
+    """A multilayer perceptron, and a rough description of each kind beside it."""
+
+    layers: tuple[np.ndarray, ...]  # weights, with the biases as a last row
+    kinds: tuple[Student, ...]
+    people: Student  # how the healthy centre moves from one person to the next, on one rig
+
+    def likelihoods(self, inputs: np.ndarray) -> np.ndarray:
+        """(cells, kinds), each row scaled to a greatest of 1. The last biases hold no share of any kind."""
+        values = inputs
+        for layer in self.layers:
+            values = (values if values is inputs else np.maximum(values, 0, out=values)) @ layer[:-1]
+            values += layer[-1]
+        return np.maximum(np.exp(values - values.max(axis=1, keepdims=True)), LEAST_LIKELIHOOD)
+
+    def densities(self, traits: np.ndarray) -> np.ndarray:
+        """(cells, kinds), by the rough descriptions."""
+        return np.transpose([kind.density(traits) for kind in self.kinds])
+
+    def save(self, path: Path) -> None:
+        students = (*self.kinds, self.people)
+        described = [[student.centre, *student.covariance] for student in students]
+        np.savez(path, *(np.asarray(array, np.float32) for array in (described, *self.layers)))
 
 
-def younger(offsets: Cloud, healthy: np.ndarray) -> Kind:
-    """Cells on their way to a stage. Without this kind, a young infection would widen the healthy cloud."""
-    centre, covariance = offsets.arrays()
-    return Kind("infected", Cloud.at(0.65 * centre, (covariance + np.cov(healthy.T)) / 2))
-
-
-def fit_direction(healthy: np.ndarray, infected: np.ndarray) -> Vector:
-    """The linear score that best parts two sets of vectors, in units of the healthy ones' spread."""
-    from sklearn.linear_model import LogisticRegression
-
-    scale = healthy.std(axis=0)
-    is_infected = np.arange(len(healthy) + len(infected)) >= len(healthy)
-    fitted = LogisticRegression(max_iter=2000).fit(np.vstack([healthy, infected]) / scale, is_infected)
-    direction = fitted.coef_[0] / scale
-    return tuple((direction / (healthy @ direction).std()).tolist())
+@functools.cache
+def shipped() -> Model:
+    with np.load(FILE) as file:
+        described, *layers = (file[name] for name in file.files)
+    *kinds, people = (Student(tuple(rows[0]), tuple(map(tuple, rows[1:]))) for rows in described.tolist())
+    return Model(tuple(layers), tuple(kinds), people)

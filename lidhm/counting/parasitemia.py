@@ -21,6 +21,7 @@ class Floor(NamedTuple):
 
     usual: float = 0.0  # taken off the estimate
     most: float = 0.0  # taken off the lower bound, and what detection must exceed
+    hidden: float = 0.0  # the other way round: infected cells that may look uninfected, added to the upper bound
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def estimate(
     cautious, usual, bare = curves
     detected = bool(len(verdicts[0]) or cautious.drop[0] > DETECTION_DROP)
     best, low, high = usual.peak(), cautious.bounds()[0] if detected else 0.0, bare.bounds()[1]
-    low, high = min(low, best), max(high, best)
+    low, high = min(low, best), min(max(high, best) + floor.hidden, 1.0)
     return Parasitemia(detected, best, _widened(low, best, model_error), _widened(high, best, model_error))
 
 

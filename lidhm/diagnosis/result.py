@@ -4,21 +4,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from msgspec import Struct
 
 from lidhm.calibration.record import Calibration
+from lidhm.cells.blood import BloodIndices
 from lidhm.cells.measurement import Measurement
 from lidhm.core.quality import Check
 from lidhm.paper.rules import PaperResult
 
 Status = Literal["detected", "not_detected", "withheld", "invalid"]
-
-
-class BloodIndices(Struct, frozen=True):
-    """What a blood counter would report, from the cells that were not flagged."""
-
-    mch_pg: float  # mean cell haemoglobin
-    mch_spread_pct: float  # its coefficient of variation
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,7 @@
 """From a hologram to its measured cells."""
 
+from collections.abc import Sequence
+
 import cv2
 import msgspec
 import numpy as np
@@ -12,12 +14,13 @@ from lidhm.cells.table import new_table
 from lidhm.core.errors import SettingError, UnusableFrameError
 from lidhm.core.hologram import Hologram, Source
 from lidhm.core.progress import Progress, silent
-from lidhm.core.settings import Settings
+from lidhm.core.settings import Method, Settings
 from lidhm.optics import normalise, retrieval
 from lidhm.optics.beam import Beam
 from lidhm.optics.fft import Shape
 from lidhm.optics.focus import find_focus
-from lidhm.optics.tiles import Tile, in_parallel
+from lidhm.optics.tiles import Tile, Window, in_parallel
+from lidhm.optics.results import Focus
 from lidhm.pipeline.methods import STEPS
 from lidhm.pipeline.region import region
 
@@ -27,15 +30,25 @@ _FRINGES_SIDE_PX = 256
 
 def measure(hologram: Hologram, progress: Progress = silent) -> Measurement:
     """Focus, retrieve the field and measure each object. An unusable frame comes back with its `problem`."""
+    return measure_by(hologram, (hologram.settings.method,), progress)[0]
+
+
+def measure_by(hologram: Hologram, methods: Sequence[Method], progress: Progress = silent) -> list[Measurement]:
+    """Likewise by each of several methods, which share the fringes and the focus."""
+    by_method = [msgspec.structs.replace(hologram.settings, method=method) for method in methods]
     if hologram.settings.pixel_um > COARSEST_PIXEL_UM:
         raise SettingError(
             f"pixel_um is {hologram.settings.pixel_um:g} µm, too coarse to resolve a red cell; "
             f"counting needs {COARSEST_PIXEL_UM:g} µm or less"
         )
     try:
-        return _measure(hologram, progress)
+        window = region(hologram)
+        progress("Focusing", 0.0)
+        fringes = normalise.contrast(hologram, window)
+        focus = find_focus(fringes, hologram.settings)
     except UnusableFrameError as error:
-        return Measurement(hologram.source, hologram.settings, new_table(0), problem=str(error))
+        return [Measurement(hologram.source, settings, new_table(0), problem=str(error)) for settings in by_method]
+    return [_measure(hologram.source, settings, fringes, window, focus, progress) for settings in by_method]
 
 
 def warm(settings: Settings, shape: Shape) -> None:
@@ -48,11 +61,9 @@ def warm(settings: Settings, shape: Shape) -> None:
         measure(Hologram(pixels, quiet, Source(name="", sha256="", shape=shape)))
 
 
-def _measure(hologram: Hologram, progress: Progress) -> Measurement:
-    settings, window = hologram.settings, region(hologram)
-    progress("Focusing", 0.0)
-    fringes = normalise.contrast(hologram, window)
-    focus = find_focus(fringes, settings)
+def _measure(
+    source: Source, settings: Settings, fringes: np.ndarray, window: Window, focus: Focus, progress: Progress
+) -> Measurement:
     shape = (fringes.shape[0], fringes.shape[1])
     phase = np.empty(shape, np.uint8)
 
@@ -91,8 +102,9 @@ def _measure(hologram: Hologram, progress: Progress) -> Measurement:
         crowded=tuple((box[0] + left, box[1] + top, box[2], box[3]) for box in crowded),
     )
     focus = msgspec.structs.replace(focus, centre_px=(focus.centre_px[0] + left, focus.centre_px[1] + top))
-    checks = check_frame(cells, retrieval.misfit(energies), shape[0] * shape[1] * (beam.pixel_um / 1000) ** 2)
-    return Measurement(hologram.source, settings, cells, focus, picture, checks)
+    misfit = retrieval.misfit(energies)
+    checks = check_frame(cells, misfit, shape[0] * shape[1] * (beam.pixel_um / 1000) ** 2, settings)
+    return Measurement(source, settings, cells, focus, picture, checks, misfit=misfit)
 
 
 def _as_picture(phase_rad: np.ndarray) -> np.ndarray:

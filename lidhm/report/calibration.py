@@ -8,7 +8,7 @@ from lidhm.report import page, terminal, wording
 def as_text(calibration: Calibration) -> str:
     headline, meaning = _verdict(calibration)
     rows = [*_key_figures(calibration), *_origin(calibration)]
-    remarks = [*calibration.refusals, *_notes(calibration)]
+    remarks = [*calibration.refusals[:1], *_notes(calibration)]
     return terminal.block(f"{calibration.name}: {headline}", meaning, rows, remarks, ())
 
 
@@ -36,6 +36,7 @@ def _key_figures(calibration: Calibration) -> list[tuple[str, str]]:
         ("Cells counted", f"{calibration.cell_count:,}"),
         ("Mean cell haemoglobin", f"{calibration.mch_pg:.1f} pg"),
         ("Focus", f"{calibration.focus_um:,.1f} µm"),
+        *([("A detection must exceed", wording.percent(100 * donor.floor.most))] if (donor := calibration.donor) else []),
     ]
 
 
@@ -43,7 +44,7 @@ def _origin(calibration: Calibration) -> list[tuple[str, str]]:
     return [
         ("Frames", ", ".join(source.name for source in calibration.sources)),
         ("Optics", wording.optics(calibration.settings)),
-        *([("Scores fitted to", calibration.donor.model.origin)] if calibration.donor else []),
+        *([("Trained on", donor.origin)] if (donor := calibration.donor) and donor.origin else []),
         *((check.name, check.found) for check in calibration.checks if check.name.startswith("Accuracy")),
         ("Made", f"{calibration.created[:16].replace('T', ' ')} UTC"),
     ]

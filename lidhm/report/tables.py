@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 from msgspec.structs import asdict
 
@@ -13,6 +14,9 @@ from lidhm.paper.rules import Counts, PaperResult
 
 Columns = Mapping[str, Sequence[Any] | np.ndarray]
 
+_ROWS_AT_ONCE = 2000
+_DECIMALS = {"px": 3, "um": 2, "um2": 3, "pg": 3, "index": 5, "elongation": 6, "probability": 6}  # by a name's end
+
 
 def write(path: Path, columns: Columns) -> None:
     path.write_bytes(csv_text(columns).encode())
@@ -21,13 +25,22 @@ def write(path: Path, columns: Columns) -> None:
 def write_cells(path: Path, cells: np.ndarray) -> None:
     """The table of cells, with fields numbered from 1 as people count them.
 
-    It holds no text of a user's, so nothing needs quoting, and one format for a row is twice as fast.
+    It holds no text of a user's, so nothing needs quoting, and a JSON encoder writes its rows many times
+    faster than `csv` does.
     """
-    numbered, names = cells.copy(), cells.dtype.names or ()
-    numbered["field"] += 1
-    line = ",".join("%.7g" if cells.dtype[name].kind == "f" else "%s" for name in names)
-    text = "\r\n".join([",".join(names), *(line % row for row in numbered.tolist()), ""])
-    path.write_bytes(text.replace(",nan", ",").encode())
+    names = cells.dtype.names or ()
+    with path.open("wb") as file:
+        file.write(f"{','.join(names)}\r\n".encode())
+        for start in range(0, len(cells), _ROWS_AT_ONCE):
+            rows = zip(*(_plain(name, cells[name][start : start + _ROWS_AT_ONCE]) for name in names), strict=True)
+            text = msgspec.json.encode(list(rows))[2:-2].replace(b"],[", b"\r\n")
+            file.write(text.replace(b"null", b"").replace(b'"', b"") + b"\r\n")
+
+
+def _plain(name: str, column: np.ndarray) -> list[Any]:
+    if column.dtype.kind == "f":
+        return column.astype(float).round(_DECIMALS.get(name.rpartition("_")[2], 4)).tolist()
+    return (column + 1 if name == "field" else column).tolist()
 
 
 def features_by_label(cells: np.ndarray) -> Columns:

@@ -19,6 +19,7 @@ class Traits(NamedTuple):
     roundness: Range = (0, 0)
     aspect: Range = (1, 1.12)
     lean_across: Range = (0, 0)
+    saddle: Range = (0, 0)
     bumps: Range = (0, 0)
     body_share: Range = (0, 0)  # of the mass, gathered in a clear parasite body
     body_radius: Range = (0, 0)  # relative to the cell's
@@ -34,7 +35,7 @@ IMAGINED = {
     "half_round": Traits(
         mass=(0.60, 0.88),
         diameter=(0.85, 1.00),
-        roundness=(0.3, 0.85),
+        roundness=(0.1, 0.85),
         body_share=(0.03, 0.15),
         body_radius=(0.4, 0.65),
         pigment_pg=(0.2, 0.9),
@@ -51,16 +52,16 @@ IMAGINED = {
     ),
     "heavy": Traits(
         mass=(1.05, 1.40),
-        diameter=(0.86, 1.02),
-        roundness=(0.7, 1),
+        diameter=(0.82, 1.02),
+        roundness=(0.6, 1),
         pigment_pg=(0, 0.6),
         pigment_radius_um=(0.5, 0.9),
         pigment_absorbance_um2=(0, 0.4),
     ),
-    "echinocyte": Traits(diameter=(0.78, 0.92), roundness=(0.6, 1), bumps=(0.04, 0.12)),
+    "echinocyte": Traits(diameter=(0.78, 0.95), roundness=(0.6, 1), bumps=(0.02, 0.12)),
     "elongated": Traits(diameter=(0.82, 0.98), roundness=(0.5, 1), aspect=(2, 4)),
     "cupped": Traits(diameter=(0.82, 0.97), roundness=(0, 0.4), aspect=(1, 1.3), lean_across=(0.15, 0.7)),
-    "tilted": Traits(roundness=(0, 1), lean_across=(0, 0.3)),
+    "tilted": Traits(roundness=(0, 1), lean_across=(0, 0.2), saddle=(-0.6, 0.4)),
 }
 MEASURED = ("healthy", "early", "late", "schizont")
 
@@ -70,7 +71,7 @@ WIDTH_CV = 0.041  # at a given volume; with the volume's share, diameters vary b
 DIMPLE_CV = 0.3
 EVANS_FUNG_RADIUS_UM, EVANS_FUNG_VOLUME_FL = 3.91, 94.0
 THICKNESS_OVER_WIDTH = 0.33
-IRREGULAR_SPREAD = 1.8
+IRREGULAR_SPREAD, IRREGULAR_LEAN = 1.6, 0.3
 SMALL_VOLUME = (0.45, 0.75)  # relative to the sample's mean
 
 
@@ -87,6 +88,7 @@ def make(kind: str, count: int, scene: Scene, rng: np.random.Generator) -> np.nd
         _measured_cells(parts, measured.sample(kind, count, rng), scene)
     elif kind == "irregular":
         _measured_cells(parts, measured.sample("healthy", count, rng, IRREGULAR_SPREAD), scene)
+        parts["lean_across"][:, 0] += IRREGULAR_LEAN * rng.standard_normal(count)
     elif kind in IMAGINED:
         _imagined_cells(parts, IMAGINED[kind], scene, rng)
     elif kind in ("small", "ghost"):
@@ -172,7 +174,7 @@ def _imagined_cells(parts: np.ndarray, traits: Traits, scene: Scene, rng: np.ran
     host["radius_um"] = EVANS_FUNG_RADIUS_UM * scene.cell_width * size * trait["diameter"]
     host["dimple"] = _scatter(DIMPLE_CV, count, rng)
     host["lobes"] = rng.integers(7, 13, count)
-    for name in ("roundness", "aspect", "lean_across", "bumps"):
+    for name in ("roundness", "aspect", "lean_across", "saddle", "bumps"):
         host[name] = trait[name]
     body["radius_um"] = host["radius_um"] * trait["body_radius"]
     body["mass_pg"] = mass_pg * trait["body_share"]

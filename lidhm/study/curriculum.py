@@ -5,18 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from lidhm.simulation import Scene
+from lidhm.simulation import Scene, Simulation
+from lidhm.study.observe import Observed, observe
 
 FIRST_SEED = 1_000_000
 """Nothing else may use seeds from here on, so that no figure is measured on what was fitted."""
 
-RIGS, PEOPLE_PER_RIG = 170, 3
+RIGS, PEOPLE_PER_RIG = 190, 3
+
+_FOCUS_ERROR_UM = (-1, 4.5)  # mean and standard deviation
 
 _MIXTURE = {  # every kind is far commoner than in life, so that each has examples
     "trophozoites_pct": 15,
     "schizonts_pct": 6,
     "round_pct": 6,
-    "heavy_pct": 4,
+    "heavy_pct": 5,
     "crenated_pct": 7,
     "elongated_pct": 1,
     "small_pct": 5,
@@ -81,3 +84,11 @@ def _person(seed: int, rig: dict[str, Any], ideal: bool, random: np.random.Gener
         "ideal_discs": bool(ideal ^ (random.random() < 0.1)),
     }
     return Scene(seed=seed, width_px=864, height_px=864, **rig | own | _MIXTURE)
+
+
+def lesson(simulation: Simulation, nominal: dict[str, float]) -> Observed:
+    """Measured a little out of focus, as a frame may be. So mixed a sample would always focus short."""
+    scene = simulation.scene
+    error_um = np.random.default_rng(scene.seed).normal(*_FOCUS_ERROR_UM)
+    z_um = scene.depth_um * scene.wavelength_nm / nominal["wavelength_nm"] + error_um
+    return observe(simulation, z_um=z_um, **nominal)

@@ -1,47 +1,62 @@
-"""Measuring a simulated scene, and pairing what was found with what was there."""
+"""Measuring simulated scenes, and pairing what was found with what was there."""
 
 import dataclasses
+import multiprocessing
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 from msgspec.structs import replace
 from scipy.spatial import cKDTree
 
+from lidhm.cells.exclusion import LIGHTEST_RED_CELL_PG
 from lidhm.cells.measurement import Measurement
-from lidhm.core.hologram import Hologram
-from lidhm.core.settings import Method, Settings
+from lidhm.core.settings import Settings
+from lidhm.optics.tiles import set_threads
 from lidhm.pipeline.measure import measure
-from lidhm.simulation import Scene, simulate
+from lidhm.simulation import Simulation
 
-_SAME_OBJECT_PX = 2.5
+Outcome = TypeVar("Outcome")
+
+_SAME_OBJECT_UM = 4.0  # a cell's radius
+_MERGED_UM = 7.0
 
 
 @dataclass(frozen=True)
 class Observed:
-    """A measured field, and the true kind of each of its rows ("none" where nothing was)."""
+    """A measured field, and the true variant of each of its rows ("none" where nothing was)."""
 
     measurement: Measurement
-    kinds: np.ndarray
+    variants: np.ndarray
 
 
-def as_nominal(hologram: Hologram, method: Method = "default") -> Hologram:
-    """The frame as a user would analyse it, who knows the LED only from its data sheet."""
-    usual = Settings()
-    settings = replace(
-        hologram.settings, wavelength_nm=usual.wavelength_nm, bandwidth_nm=usual.bandwidth_nm, method=method
-    )
-    return dataclasses.replace(hologram, settings=settings)
+def observe(simulation: Simulation, **settings: Any) -> Observed:
+    """Measure as a user would, who knows the LED only from its data sheet.
+
+    The picture is dropped, for a study holds hundreds.
+    """
+    hologram, usual = simulation.hologram(), Settings()
+    settings = {"wavelength_nm": usual.wavelength_nm, "bandwidth_nm": usual.bandwidth_nm} | settings
+    found = measure(dataclasses.replace(hologram, settings=replace(hologram.settings, **settings)))
+    return Observed(dataclasses.replace(found, picture=None), _variants(found, simulation.truth))
 
 
-def observe(scene: Scene, methods: tuple[Method, ...] = ("default",)) -> dict[Method, Observed]:
-    """One simulation, measured by each method. The pictures are dropped, for a study holds hundreds."""
-    simulation = simulate(scene)
-    hologram, truth = simulation.hologram(), simulation.truth
-    tree = cKDTree(np.c_[truth["x_px"], truth["y_px"]])
-    observed = {}
-    for method in methods:
-        found = dataclasses.replace(measure(as_nominal(hologram, method)), picture=None)
-        places = np.c_[found.cells["x_px"], found.cells["y_px"]]
-        nearest = tree.query(places, distance_upper_bound=_SAME_OBJECT_PX)[1]
-        observed[method] = Observed(found, np.append(truth["kind"], "none")[nearest])
-    return observed
+def in_processes(work: Callable[..., Outcome], items: Iterable[Any], jobs: int) -> Iterator[Outcome]:
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), set_threads, (1,)) as workers:
+        yield from workers.map(work, items)
+
+
+def _variants(found: Measurement, truth: np.ndarray) -> np.ndarray:
+    """Each row is the most visible thing near it, or a doublet if it swallowed two cells."""
+    variants = np.full(len(found.cells), "none", truth["variant"].dtype)
+    if not len(found.cells):
+        return variants
+    truth = truth[np.lexsort((truth["dry_mass_pg"], truth["kind"] == "dust"))]
+    places, true_places = (np.c_[table["x_px"], table["y_px"]] for table in (found.cells, truth))
+    apart_um, rows = cKDTree(places * found.settings.pixel_um).query(true_places * found.settings.pixel_um)
+    variants[rows[apart_um < _SAME_OBJECT_UM]] = truth["variant"][apart_um < _SAME_OBJECT_UM]
+    cells = (apart_um < _MERGED_UM) & (truth["dry_mass_pg"] > LIGHTEST_RED_CELL_PG) & (truth["kind"] != "dust")
+    variants[np.bincount(rows[cells], minlength=len(variants)) > 1] = "doublet"
+    return variants

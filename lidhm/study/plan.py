@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from lidhm.simulation import Scene
+import numpy as np
 
-FIELDS_POOLED = 10
+from lidhm.simulation import Scene
 
 CONFOUNDERS: dict[str, dict[str, Any]] = {
     "MCV 60 fL": {"mcv_fl": 60},
@@ -19,7 +19,12 @@ CONFOUNDERS: dict[str, dict[str, Any]] = {
     "3% white cells": {"white_cells_pct": 3},
     "40% platelets": {"platelets_pct": 40},
     "10% dust": {"dust_pct": 10},
-    "1,200 cells/mm²": {"cells_per_mm2": 1200},
+    "5% small discs": {"small_pct": 5},
+    "10% tilted, 5% cupped": {"tilted_pct": 10, "cupped_pct": 5},
+    "15% irregular": {"irregular_pct": 15},
+    "5% ghosts and fragments": {"debris_pct": 5},
+    "Ideal discs": {"ideal_discs": True},
+    "1,600 cells/mm²": {"cells_per_mm2": 1600},
     "A tenth of the exposure": {"exposure": 0.1},
     "1.5 times the exposure": {"exposure": 1.5},
     "0.8 mm from the sensor": {"depth_um": 800},
@@ -31,32 +36,37 @@ CONFOUNDERS: dict[str, dict[str, Any]] = {
     "Unsettled by 10 µm": {"depth_spread_um": 10},
     "Unsettled by 30 µm": {"depth_spread_um": 30},
     "Sharpened JPEG": {"sharpen": 1.5, "jpeg_quality": 90},
+    "8% glare, 25% crosstalk": {"glare_pct": 8, "crosstalk_pct": 25},
     "20% stray light": {"stray_light_pct": 20},
 }
 """Blood with no malaria, which must not be `detected`."""
 
 NEVER_QUIET: dict[str, dict[str, Any]] = {
-    "50% trophozoites": {"trophozoites_pct": 50},
-    "80% trophozoites": {"trophozoites_pct": 80},
     "100% trophozoites": {"trophozoites_pct": 100},
     "100% trophozoites, MCV 105 fL": {"trophozoites_pct": 100, "mcv_fl": 105},
-    "50% heavy schizonts": {"heavy_pct": 50},
-    "100% heavy schizonts": {"heavy_pct": 100},
+    "90% round": {"round_pct": 90},
+    "100% round": {"round_pct": 100},
+    "90% heavy": {"heavy_pct": 90},
+    "100% heavy": {"heavy_pct": 100},
     "15% sickle-like cells": {"elongated_pct": 15},
-    "Beads and no blood": {"cells_per_mm2": 0, "beads_per_mm2": 250},
+    "Beads and no blood": {"cells_per_mm2": 0, "beads_per_mm2": 400},
 }
 
 CULTURES: dict[str, dict[str, Any]] = {
     "10% rings": {"rings_pct": 10},
     "10% trophozoites": {"trophozoites_pct": 10},
-    "10% heavy schizonts": {"heavy_pct": 10},
+    "10% round": {"round_pct": 10},
+    "10% heavy": {"heavy_pct": 10},
     "10% rings, 6% trophozoites, 4% schizonts": {"rings_pct": 10, "trophozoites_pct": 6, "schizonts_pct": 4},
     "5% schizonts, MCV 65 fL": {"schizonts_pct": 5, "mcv_fl": 65},
     "5% schizonts, 25% crenated": {"schizonts_pct": 5, "crenated_pct": 25},
 }
 
-_LIMIT_FRAMES = {0: 30, 0.2: 30, 0.4: 10, 0.6: 30}
-_LINEARITY_PCT = (0.1, 1, 3, 6, 10, 30, 60, 90, 100)
+_FULL, _QUARTER, _SMALL = (4056, 3040), (2028, 1520), (1024, 1024)
+_HEALTHY_PEOPLE, _HEALTHY_FIELDS = 50, 4
+_LIMIT_PCT, _LIMIT_FRAMES = 0.2, {250: 6, 600: 6, 1200: 20}  # by cells per mm²
+_LINEARITY_PCT = (0.5, 1, 3, 10, 30, 60, 90, 99, 100)
+_HEAVY_PCT = (0.5, 1, 2, 3)
 
 
 @dataclass(frozen=True)
@@ -70,26 +80,36 @@ class Sample:
 
 def samples(seed: int, quick: bool) -> Iterator[Sample]:
     """The donor comes first. `quick` gives one small field of a few samples, to see that the study runs."""
-    seeds = itertools.count(1000 * seed)
+    seeds, random = itertools.count(1000 * seed), np.random.default_rng(seed)
 
-    def sample(group: str, name: str, frames: int, whole: bool, **traits: Any) -> Sample:
-        size = {"width_px": 4056, "height_px": 3040} if whole else {"width_px": 2028, "height_px": 1520}
-        if quick:
-            frames, size = 1, {"width_px": 1024, "height_px": 1024, "cells_per_mm2": 700}
-        usual: dict[str, Any] = size | {"tilt_um_per_mm": (3.0, -2.0)}
+    def sample(group: str, name: str, frames: int, size: tuple[int, int], **traits: Any) -> Sample:
+        (width_px, height_px), frames = (_SMALL, 1) if quick else (size, frames)
+        usual = {"width_px": width_px, "height_px": height_px, "cells_per_mm2": 900, "tilt_um_per_mm": (3.0, -2.0)}
         return Sample(group, name, tuple(Scene(seed=next(seeds), **usual | traits) for _ in range(frames)))
 
-    yield sample("donor", "Donor", 20, True)
-    # Each sample's cells are a little larger or smaller than the donor's, as another person's would be.
-    sizes_fl = itertools.cycle((96, 84, 92, 87))
-    for pct, frames in list(_LIMIT_FRAMES.items())[:: 3 if quick else 1]:
-        yield sample("limits", f"{pct:g}%", frames, True, schizonts_pct=pct, mcv_fl=next(sizes_fl))
-    for pct in _LINEARITY_PCT[4:5] if quick else _LINEARITY_PCT:
-        yield sample("linearity", f"{pct:g}%", 4, pct <= 1, schizonts_pct=pct, mcv_fl=next(sizes_fl))
-    for group, table, frames in (
-        ("cultures", CULTURES, 3),
-        ("confounders", CONFOUNDERS, 4),
-        ("never quiet", NEVER_QUIET, 2),
-    ):
-        for name, traits in list(table.items())[: 1 if quick else None]:
-            yield sample(group, name, frames, False, **traits)
+    def someone(late_stage_pct: float = 0) -> dict[str, Any]:
+        """Another person than the donor, on another day, with any mix of trophozoites and schizonts."""
+        trophozoites_pct = late_stage_pct * random.uniform()
+        return {
+            "mcv_fl": random.uniform(80, 100),
+            "mchc_g_per_dl": random.uniform(31.5, 35),
+            "cell_width": random.uniform(0.97, 1.04),
+            "depth_um": random.uniform(930, 1120),
+            "exposure": random.uniform(0.7, 1.2),
+            "trophozoites_pct": trophozoites_pct,
+            "schizonts_pct": late_stage_pct - trophozoites_pct,
+        }
+
+    yield sample("donor", "Donor", 2, _FULL, cells_per_mm2=1200)
+    for density in itertools.islice(itertools.cycle(_LIMIT_FRAMES), 2, 3 if quick else 2 + _HEALTHY_PEOPLE):
+        yield sample("healthy", f"{density:,}", _HEALTHY_FIELDS, _QUARTER, cells_per_mm2=density, **someone())
+    for density, frames in {} if quick else _LIMIT_FRAMES.items():
+        for _ in range(frames):
+            yield sample("limits", f"{density:,}", 1, _FULL, cells_per_mm2=density, **someone(_LIMIT_PCT))
+    for pct in [10] if quick else 8 * _LINEARITY_PCT:
+        yield sample("linearity", f"{pct:g}%", 1, _SMALL, **someone(pct))
+    for pct in () if quick else 6 * _HEAVY_PCT:
+        yield sample("heavy", f"{pct:g}%", 1, _SMALL, heavy_pct=pct, **someone())
+    for group, table in ("cultures", CULTURES), ("confounders", CONFOUNDERS), ("never quiet", NEVER_QUIET):
+        for name, traits in list(table.items())[: 0 if quick and group != "confounders" else 1 if quick else None]:
+            yield sample(group, name, 3, _SMALL, **traits)

@@ -11,12 +11,14 @@ from lidhm.files import stored
 from lidhm.report.wording import percent
 from lidhm.study.validation import Run
 
-_STAGES = {
-    "healthy": "Healthy",
-    "ring": "Rings",
-    "trophozoite": "Trophozoites",
-    "schizont": "Schizonts",
-    "heavy": "Heavy schizonts",
+_VARIANTS = {
+    "Healthy, odd ones included": ("healthy", "small", "irregular", "tilted", "cupped", "echinocyte"),
+    "Rings": ("ring",),
+    "Early trophozoites": ("early",),
+    "Late trophozoites": ("late",),
+    "Schizonts": ("schizont",),
+    "Round (imagined)": ("half_round", "round"),
+    "Heavy (imagined)": ("heavy",),
 }
 _OURS, _PAPER = "#0072B2", "#D55E00"
 
@@ -24,10 +26,12 @@ _OURS, _PAPER = "#0072B2", "#D55E00"
 def write(runs: Sequence[Run], folder: Path) -> str:
     """`runs.json`, `tables.md` and two plots. Returns the tables."""
     sections = {
-        "Limits of blank and of detection": _limits(_of(runs, "limits")),
-        "Linearity": _by_sample(_of(runs, "linearity"), "Schizonts"),
-        "Intervals": _coverage(_of(runs, "limits", "linearity")),
-        "Sensitivity by stage": _stages(_of(runs, "limits", "linearity", "cultures")),
+        "Healthy blood": _limits(_of(runs, "healthy")),
+        "0.2% in one full frame": _limits(_of(runs, "limits")),
+        "Linearity": _by_sample(_of(runs, "linearity"), "Infected"),
+        "Heavy cells": _by_sample(_of(runs, "heavy"), "Infected"),
+        "Intervals": _coverage(runs),
+        "Cells flagged": _flags(runs),
         "Cultures": _by_sample(_of(runs, "cultures"), "Culture"),
         "Blood with no malaria": _by_sample(_of(runs, "confounders"), "Condition"),
         "Samples that must never be `not_detected`": _by_sample(_of(runs, "never quiet"), "Sample"),
@@ -36,7 +40,7 @@ def write(runs: Sequence[Run], folder: Path) -> str:
     (folder / "tables.md").write_text(text, "utf-8")
     (folder / "runs.json").write_bytes(stored.encode(runs))
     _linearity_plot(_of(runs, "limits", "linearity")).savefig(folder / "linearity.png", dpi=110)
-    _confounder_plot(_of(runs, "confounders")).savefig(folder / "confounders.png", dpi=110)
+    _confounder_plot([run for run in _of(runs, "confounders") if run.fields == 1]).savefig(folder / "confounders.png", dpi=110)
     return text
 
 
@@ -55,9 +59,9 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "".join(f"| {' | '.join(map(str, row))} |\n" for row in (header, ["---"] * len(header), *rows))
 
 
-def _reading(values: Iterable[float | None], quantile: float = 0.5) -> str:
+def _reading(values: Iterable[float | None]) -> str:
     given = [value for value in values if value is not None]
-    return percent(float(np.quantile(given, quantile)) if given else None)
+    return percent(float(np.median(given)) if given else None)
 
 
 def _share(count: int, total: int) -> str:
@@ -67,20 +71,24 @@ def _share(count: int, total: int) -> str:
 def _limits(runs: Sequence[Run]) -> str:
     rows = [
         (
-            group[0].fields,
             group[0].name,
-            _share(sum(run.status == "detected" for run in group), len(group)),
-            *(_reading((run.parasitemia_pct for run in group), quantile) for quantile in (0.5, 0.95)),
+            group[0].fields,
+            f"{np.median([sum(run.counted.values()) for run in group]):,.0f}",
+            f"{sum(run.status == 'detected' for run in group)} of {len(group)}",
+            sum(run.parasitemia_pct is None for run in group),
+            _reading(run.parasitemia_pct for run in group),
+            _reading(run.ci95_pct and run.ci95_pct[1] for run in group),
             _reading(run.paper_pct for run in group),
         )
-        for group in _grouped(sorted(runs, key=lambda run: run.fields), "fields", "name")
+        for group in _grouped(sorted(runs, key=lambda run: (run.fields, len(run.name), run.name)), "fields", "name")
     ]
-    return _table(("Fields", "Schizonts", "Detected", "Median", "95th percentile", "Paper's rule"), rows)
+    header = ("Cells/mm²", "Fields", "Cells", "Detected", "No number", "Median", "Upper bound", "Paper's rule")
+    return _table(header, rows)
 
 
 def _by_sample(runs: Sequence[Run], title: str) -> str:
     rows = []
-    for group in _grouped(runs, "name"):
+    for group in _grouped([run for run in runs if run.fields == 1], "name"):
         statuses = Counter(run.status for run in group)
         counts = (statuses["detected"], statuses["not_detected"], statuses["withheld"] + statuses["invalid"])
         readings = _reading(run.parasitemia_pct for run in group), _reading(run.paper_pct for run in group)
@@ -89,26 +97,32 @@ def _by_sample(runs: Sequence[Run], title: str) -> str:
 
 
 def _coverage(runs: Sequence[Run]) -> str:
+    groups = {"0.2%": "limits", "0.5% to 100%": "linearity", "Heavy cells, 0.5% to 3%": "heavy", "Cultures": "cultures"}
     rows = []
-    for group in _grouped([run for run in runs if run.late_stage_pct and run.ci95_pct], "fields"):
-        covered = sum(
-            run.ci95_pct[0] <= run.late_stage_pct <= run.ci95_pct[1] for run in group if run.ci95_pct
+    for name, group in groups.items():
+        given = [(run.late_stage_pct, run.ci95_pct) for run in _of(runs, group) if run.ci95_pct and run.fields == 1]
+        held = sum(low <= round(true_pct, 9) <= high for true_pct, (low, high) in given)
+        rows.append((name, _share(held, len(given))))
+    return _table(("Samples", "The 95% interval holds the truth"), rows)
+
+
+def _flags(runs: Sequence[Run]) -> str:
+    """What is flagged follows a sample's shares, so samples with few infected cells are shown apart."""
+    runs = [run for run in _of(runs, "healthy", "limits", "linearity", "heavy", "cultures") if run.fields == 1]
+    few, many = ([run for run in runs if (run.late_stage_pct > 5) == heavy] for heavy in (False, True))
+
+    def flagged(some: Sequence[Run], variants: Sequence[str], by: str = "") -> str:
+        count, total = (
+            sum(getattr(run, by + counts).get(variant, 0) for run in some for variant in variants)
+            for counts in ("flagged", "counted")
         )
-        rows.append((group[0].fields, _share(covered, len(group))))
-    return _table(("Fields", "Schizont samples whose 95% interval holds the truth"), rows)
-
-
-def _stages(runs: Sequence[Run]) -> str:
-    runs = [run for run in runs if run.fields == 1 and run.parasitemia_pct is not None]
-
-    def total(counts: str, kind: str) -> int:
-        return sum(getattr(run, counts).get(kind, 0) for run in runs)
+        return f"{percent(100 * count / total)} of {total:,}" if total else "–"
 
     rows = [
-        (name, *(_share(total(f"{by}flagged", kind), total(f"{by}counted", kind)) for by in ("", "paper_")))
-        for kind, name in _STAGES.items()
+        (name, flagged(few, variants), flagged(many, variants), flagged(runs, variants, "paper_"))
+        for name, variants in _VARIANTS.items()
     ]
-    return _table(("Cells", "Flagged", "Flagged by the paper's rule"), rows)
+    return _table(("Cells", "In samples up to 5% infected", "Above 5%", "By the paper's rule"), rows)
 
 
 def _linearity_plot(runs: Sequence[Run]) -> Figure:
@@ -129,7 +143,7 @@ def _linearity_plot(runs: Sequence[Run]) -> Figure:
         truth, np.array([run.paper_pct for run in runs], float), "x", color=_PAPER, label="Paper's rule"
     )
     axes.set(
-        xscale="log", yscale="log", xlabel="Simulated schizonts (%)", ylabel="Reading from one field (%)"
+        xscale="log", yscale="log", xlabel="Simulated late stages (%)", ylabel="Reading from one field (%)"
     )
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter("{x:g}")
@@ -138,7 +152,7 @@ def _linearity_plot(runs: Sequence[Run]) -> Figure:
 
 
 def _confounder_plot(runs: Sequence[Run]) -> Figure:
-    figure = Figure((6.4, 6.4), layout="constrained")
+    figure = Figure((6.4, 7.2), layout="constrained")
     axes = figure.subplots()
     names = [run.name for run in runs]
     ours, paper = (

@@ -1,0 +1,62 @@
+"""What a sample is held against: a healthy donor's census, in brief."""
+
+import math
+
+import numpy as np
+from msgspec import Struct
+
+from lidhm.counting import kinds
+from lidhm.counting.census import Census
+from lidhm.counting.model import Student
+from lidhm.counting.parasitemia import Floor
+
+LEAST_FLOOR = 0.0006
+"""Allowed for however clean the donor was, since slides differ. One field at 1,200 cells/mm² still detects 0.2%."""
+
+_USUAL_EXCESS = 0.01  # two fits of one blood differ by this much in the share of a look-alike kind
+# Allowances for how far real look-alikes may differ from simulated ones: the share of their excess that may
+# have passed for infected cells, and the share that may be infected cells.
+_LOOKALIKES = {
+    ("irregular", "small"): (0.15, 1.0),
+    ("tilted", "elongated"): (0.1, 0.1),
+    ("crenated", "white"): (0.04, 0.1),
+}
+
+
+class Discs(Struct, frozen=True):
+    """The cells of a sample that look healthy."""
+
+    mass_pg: float  # median
+    mass_spread: float  # a robust standard deviation of the logarithm
+    absorption: float
+
+    @classmethod
+    def of(cls, cells: np.ndarray) -> "Discs":
+        low, middle, high = np.log(np.percentile(cells["dry_mass_pg"], (15.87, 50, 84.13))).tolist()
+        return cls(math.exp(middle), (high - low) / 2, float(np.median(cells["absorption"])))
+
+
+class Donor(Struct, frozen=True, kw_only=True):
+    """Healthy blood on one rig."""
+
+    centre: tuple[float, ...]  # of its healthy cells, in `features.OWN`
+    discs: Discs
+    misfit: float
+    shares: dict[str, float]  # of each kind
+    floor: Floor
+    taught: tuple[Student, ...] = ()  # infected kinds from the laboratory's own samples
+    origin: str = ""  # what those were taught from
+    cells: bytes = b""  # some of its objects, for training
+
+    def excess(self, census: Census, *names: str) -> float:
+        """How much more of those kinds a sample holds than the donor did."""
+        return max(0.0, census.share(*names) - sum(self.shares[name] for name in names) - _USUAL_EXCESS)
+
+    def floor_for(self, census: Census) -> Floor:
+        """The donor's floor, with room for look-alikes that the sample has and the donor had not."""
+        passed, hidden = sum(self.excess(census, *names) * np.array(both) for names, both in _LOOKALIKES.items())
+        return Floor(self.floor.usual, self.floor.most + float(passed), float(hidden))
+
+
+def shares_of(census: Census) -> dict[str, float]:
+    return {name: census.share(name) for name in kinds.NAMES}
