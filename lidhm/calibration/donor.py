@@ -7,8 +7,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from lidhm.cells.table import new_table
+from lidhm.core.errors import CalibrationError
 from lidhm.core.quality import Check
-from lidhm.counting import features, kinds
+from lidhm.counting import features, kinds, mixture
 from lidhm.counting.census import Census, take_census
 from lidhm.counting.donor import LEAST_FLOOR, Discs, Donor, shares_of
 from lidhm.counting.model import Student
@@ -41,15 +42,19 @@ def enough_cells(count: int) -> Check:
 def describe_donor(cells: np.ndarray, misfit: float, taught: Sequence[Student] = ()) -> tuple[Donor, Census]:
     """Count the donor's cells as any sample's will be. Those that look infected are the floor."""
     census = take_census(cells, None, taught)
+    if not len(census.counted):
+        raise CalibrationError("None of the donor's objects is a red cell.")
     usable = cells[cells["label"] != "excluded"]
     healthy = census.labelled("uninfected")
-    seen = estimate(census.profile, Floor())
+    # A few crenated cells leave a wide doubt about heavy ones, which must not blunt the search for light ones.
+    light = census.profile.chosen & ~np.isin(np.arange(len(census.profile.chosen)), [kinds.NAMES.index(name) for name in kinds.HEAVY])
+    most = estimate(mixture.profile(census.likelihoods, light), Floor()).high + census.share(*kinds.HEAVY)
     donor = Donor(
         centre=tuple((features.centre_of(features.vectors(usable)) if census.centre is None else census.centre).tolist()),
         discs=Discs.of(healthy if len(healthy) else usable),
         misfit=misfit,
         shares=shares_of(census),
-        floor=Floor(seen.best, max(seen.high, LEAST_FLOOR)),
+        floor=Floor(census.infected, max(most, LEAST_FLOOR)),
         taught=tuple(taught),
         cells=usable[:: 1 + len(usable) // _MOST_STORED][list(_STORED.names or ())].astype(_STORED).tobytes(),
     )
@@ -67,7 +72,7 @@ def stored_cells(donor: Donor) -> np.ndarray:
 
 def check_donor(donor: Donor, census: Census, wavelength_nm: float) -> tuple[Check, ...]:
     """In the order in which one failure explains the next."""
-    counted = census.cells[census.counted] if len(census.counted) else census.cells
+    counted = census.cells[census.counted]
     thickness_nm = (float(np.median(counted["scatter_angle_rad"])) - math.pi / 2) * wavelength_nm / math.pi
     lopsidedness = float(np.median(counted["lopsidedness"]))
     discs = census.share(*np.array(kinds.NAMES)[kinds.ROLES == "disc"])

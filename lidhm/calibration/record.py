@@ -2,10 +2,10 @@
 
 from msgspec import Struct, field
 
-from lidhm.counting.donor import Donor
 from lidhm.core.hologram import Source
 from lidhm.core.quality import Check
 from lidhm.core.settings import Settings
+from lidhm.counting.donor import Donor
 from lidhm.paper.rules import PaperReference
 
 FORMAT_VERSION = 2

@@ -1,6 +1,7 @@
 """The stored calibrations, one JSON file each, and which of them is active."""
 
 import functools
+import glob
 import re
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from lidhm.core.errors import CalibrationError, FileError
 from lidhm.core.home import data_folder
 from lidhm.files import stored as versioned
 from lidhm.files.access import read_text
+from lidhm.files.formats import SUFFIXES
 from lidhm.files.output import locked, numbered, write_atomic
 
 BUILT_IN = Path(__file__).with_name("reference.json")
@@ -76,7 +78,7 @@ def store(calibration: Calibration) -> Calibration:
     """Keep it under its name, made fit for a file and numbered if that is taken. Returns it as stored."""
     with locked(folder()):
         taken = _paths()
-        name = next(name for name in numbered(_file_name(calibration.name)) if name.casefold() not in taken)
+        name = next(name for name in numbered(file_name(calibration.name)) if name.casefold() not in taken)
         calibration = replace(calibration, name=name)
         write_atomic(folder() / f"{name}.json", versioned.encode(calibration))
     return calibration
@@ -106,8 +108,11 @@ def save(calibration: Calibration, path: str | Path) -> None:
 
 def check_free(path: str | Path) -> None:
     """Refuse a path that `save` would refuse."""
-    if Path(path).exists():
+    if (path := Path(path)).exists():
         raise FileError(f"{path} already exists, and a calibration never replaces a file. Give a new name.")
+    for beside in path.parent.glob(f"{glob.escape(path.stem)}.*") if path.suffix.lower() == ".json" else ():
+        if beside.stem == path.stem and beside.suffix.lower() in SUFFIXES:
+            raise FileError(f"{path} would be read as the sidecar of {beside.name}. Give another name.")
 
 
 def _active_is_real() -> bool:
@@ -118,7 +123,7 @@ def _read(path: Path) -> Calibration:
     return versioned.read(path, Calibration, FORMAT_VERSION)
 
 
-def _file_name(name: str) -> str:
+def file_name(name: str) -> str:
     return re.sub(r"[^\w.-]+", "-", name)[:60].strip(".-") or "calibration"
 
 
@@ -129,6 +134,6 @@ def _paths() -> dict[str, Path]:
 
 def _stored_path(name: str) -> Path:
     paths = _paths()
-    if path := paths.get(name.casefold()) or paths.get(_file_name(name).casefold()):
+    if path := paths.get(name.casefold()) or paths.get(file_name(name).casefold()):
         return path
     raise CalibrationError(f"There is no calibration {name!r}. `lidhm calibrations list` shows those stored.")

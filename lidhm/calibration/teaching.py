@@ -9,7 +9,7 @@ from lidhm.calibration.donor import stored_cells
 from lidhm.core.errors import CalibrationError
 from lidhm.core.quality import Check
 from lidhm.counting import features, kinds
-from lidhm.counting.census import LEAST_HEALTHY_CELLS, LEAST_HEALTHY_SHARE
+from lidhm.counting.centring import LEAST_HEALTHY_CELLS, LEAST_HEALTHY_SHARE
 from lidhm.counting.donor import Donor
 from lidhm.counting.model import Student, shipped
 

@@ -15,8 +15,8 @@ from lidhm.files.output import locked, numbered, write_atomic
 
 def rename(calibration: Calibration, name: str) -> Calibration:
     """It stays active if it was. Results keep the name that it had when it judged them."""
-    if store._file_name(name).casefold() in (path.stem.casefold() for path in store.folder().glob("*.json")):
-        raise CalibrationError(f"There is already a calibration named {store._file_name(name)}.")
+    if store.file_name(name).casefold() in (path.stem.casefold() for path in store.folder().glob("*.json")):
+        raise CalibrationError(f"There is already a calibration named {store.file_name(name)}.")
     was_active = _is_active(calibration)
     renamed = store.store(replace(calibration, name=name))
     if was_active:

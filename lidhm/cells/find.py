@@ -12,6 +12,8 @@ from lidhm.core.settings import Settings
 from lidhm.optics.retrieval import TileField
 
 _OUTLINE_AT = 0.42  # of a refined cell's peak phase: where the blurred rim of a red cell lies
+# The support cuts off a blurred cell's skirt, and the solver packs more inside to make up for it.
+_OVERSHOOT = 1.035  # within 1.5%, on simulated cells of 70 to 108 fL under LEDs 26 to 37 nm wide
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,8 @@ class Found:
     regions: Regions
 
 
-def find_cells(field: TileField, settings: Settings) -> Found:
+def find_cells(field: TileField, settings: Settings, *, resolved: bool) -> Found:
+    """`resolved` says that the solver took the objects' insides to show."""
     height_rad = field.phase_rad
     if field.refined is not None:  # dust has no phase, but must be told from the cell beside it
         height_rad = cv2.max(height_rad, np.abs(field.scattered))
@@ -38,6 +41,7 @@ def find_cells(field: TileField, settings: Settings) -> Found:
     columns = {}
     if field.refined is not None:
         columns = _from_sums(field, field.refined.scattered, cells, regions, heights, settings)
+        columns["dry_mass_pg"] /= 1 if resolved else _OVERSHOOT
         regions = regions.where(heights >= _OUTLINE_AT * regions.greatest(heights)[regions.owners])
     phase_rad = field.phase_rad[regions.rows, regions.columns]
     for name, values in (

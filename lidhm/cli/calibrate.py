@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 def command(holograms: tuple[Path, ...], out: Path | None, name: str | None, **options: Any) -> None:
     """Measure a healthy donor's blood in HOLOGRAMS (files or folders), to compare samples with.
 
-    The calibration is stored and becomes the active one. A donor that is refused is kept too, for
-    --method paper only, and the exit status is 1.
+    The calibration is stored and becomes the active one, unless it is simulated and that one is real.
+    A donor that is refused is kept for --method paper with --calibration, and the exit status is 1.
     """
     import lidhm
     from lidhm.calibration import store as calibrations
@@ -51,5 +51,6 @@ def announce(calibration: "Calibration", out: Path | None) -> None:
     elif (active := calibrations.active_name()) == calibration.name:
         click.echo(f"Stored as {calibration.name}, which is now the active calibration.")
     else:
-        click.echo(f"Stored as {calibration.name}. The active calibration is still {active}.")
+        still = f"The active calibration is still {active}." if active else "No calibration is active."
+        click.echo(f"Stored as {calibration.name}. {still}")
     click.echo(f"Report: {calibrations.report_path(calibration, out)}")

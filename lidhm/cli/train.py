@@ -1,4 +1,4 @@
-"""`lidhm train`: fit the scores to a laboratory's own samples."""
+"""`lidhm train`: teach the model a laboratory's own samples."""
 
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,7 @@ from lidhm.cli.progress import progress_bar
 @background_option
 @settings_options
 def command(labels: tuple[Path, ...], out: Path | None, **options: Any) -> None:
-    """Fit the scores to your own infected cells, and store the result as a new calibration.
+    """Teach the model your own infected cells, and store the result as a new calibration.
 
     Each of LABELS is a cells.csv with a further column, truth, that holds infected, uninfected or nothing.
     With --enriched, the cells that differ from the donor's are taken as infected.

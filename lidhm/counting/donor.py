@@ -1,7 +1,5 @@
 """What a sample is held against: a healthy donor's census, in brief."""
 
-import math
-
 import numpy as np
 from msgspec import Struct
 
@@ -16,11 +14,8 @@ LEAST_FLOOR = 0.0006
 _USUAL_EXCESS = 0.01  # two fits of one blood differ by this much in the share of a look-alike kind
 # Allowances for how far real look-alikes may differ from simulated ones: the share of their excess that may
 # have passed for infected cells, and the share that may be infected cells.
-_LOOKALIKES = {
-    ("irregular", "small"): (0.15, 1.0),
-    ("tilted", "elongated"): (0.1, 0.1),
-    ("crenated", "white"): (0.04, 0.1),
-}
+_LOOKALIKES = {kinds.UNEVEN: (0.15, 1.0), ("tilted", "elongated"): (0.1, 0.1), ("crenated", "white"): (0.02, 0.1)}
+_CRENATED_AS_HEAVY = 0.25  # an error of 3% in their mass would do this
 
 
 class Discs(Struct, frozen=True):
@@ -29,11 +24,12 @@ class Discs(Struct, frozen=True):
     mass_pg: float  # median
     mass_spread: float  # a robust standard deviation of the logarithm
     absorption: float
+    defocus: float  # the spread of a harmonic that follows each cell's depth
 
     @classmethod
     def of(cls, cells: np.ndarray) -> "Discs":
-        low, middle, high = np.log(np.percentile(cells["dry_mass_pg"], (15.87, 50, 84.13))).tolist()
-        return cls(math.exp(middle), (high - low) / 2, float(np.median(cells["absorption"])))
+        mass_pg, absorption = (float(np.median(cells[name])) for name in ("dry_mass_pg", "absorption"))
+        return cls(mass_pg, _spread(np.log(cells["dry_mass_pg"])), absorption, _spread(cells["harmonic0_11_im"]))
 
 
 class Donor(Struct, frozen=True, kw_only=True):
@@ -55,8 +51,14 @@ class Donor(Struct, frozen=True, kw_only=True):
     def floor_for(self, census: Census) -> Floor:
         """The donor's floor, with room for look-alikes that the sample has and the donor had not."""
         passed, hidden = sum(self.excess(census, *names) * np.array(both) for names, both in _LOOKALIKES.items())
+        passed += min(census.share(*kinds.HEAVY), _CRENATED_AS_HEAVY * self.excess(census, "crenated"))
         return Floor(self.floor.usual, self.floor.most + float(passed), float(hidden))
 
 
 def shares_of(census: Census) -> dict[str, float]:
     return {name: census.share(name) for name in kinds.NAMES}
+
+
+def _spread(values: np.ndarray) -> float:
+    """The standard deviation of a normal distribution with the same middle."""
+    return float(np.ptp(np.percentile(values, (15.87, 84.13))) / 2)

@@ -43,6 +43,11 @@ def centre_of(points: np.ndarray) -> np.ndarray:
     return np.median(points[:, : len(OWN)], axis=0)
 
 
+def traits(points: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    """Each cell's traits, from that centre."""
+    return points[:, : len(TRAITS)] - centre[: len(TRAITS)]
+
+
 def inputs(points: np.ndarray, centre: np.ndarray, *, borrowed: bool) -> np.ndarray:
     """The network's inputs: each cell from the healthy centre, and that centre's traits.
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_STEPS = 150
+_STEPS, _ROUNDS = 100, 3
 _PSEUDO_COUNT = 0.02  # for each kind; keeps a share from sticking at 0, and is far less than one cell
-_BIN_WIDTH = 0.5  # of log likelihood ratios; cells that agree this closely are fitted as one
+_RATIO_STEP, _MOST_STEPS = 1.0, 16  # of log odds; cells that agree this closely may be fitted as one
 # Log odds about the best fit: dense where the likelihood is sharp, and reaching one cell in ten million.
 _OFFSETS = 0.05 * np.sinh(np.linspace(-7.2, 7.2, 961))
 _KNOTS = slice(None, None, 40)
@@ -35,7 +35,13 @@ class Profile:
 
 def fit_shares(likelihoods: np.ndarray) -> np.ndarray:
     """The likeliest share of each kind, by expectation-maximisation."""
-    return _best_shares(*_binned(likelihoods))
+    shares = np.full(likelihoods.shape[1], 1 / likelihoods.shape[1])
+    for _ in range(_ROUNDS):
+        rows, counts = _binned(likelihoods, shares, np.arange(len(shares)) != shares.argmax())
+        for _ in range(_STEPS // 2):
+            shares = _expected_counts(rows, counts, shares)
+            shares /= shares.sum()
+    return shares
 
 
 def responsibilities(likelihoods: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -46,8 +52,8 @@ def responsibilities(likelihoods: np.ndarray, shares: np.ndarray) -> np.ndarray:
 
 def profile(likelihoods: np.ndarray, chosen: np.ndarray) -> Profile:
     """Fit the shares, and then again with the chosen kinds' total held at each θ."""
-    rows, counts = _binned(likelihoods, chosen)
-    best = _best_shares(rows, counts)
+    best = fit_shares(likelihoods)
+    rows, counts = _binned(likelihoods, best, chosen)
     centre = np.log(best[chosen].sum() / best[~chosen].sum())
     log_odds = centre + _OFFSETS
     theta = 1 / (1 + np.exp(-log_odds.clip(-_WIDEST_LOG_ODDS, _WIDEST_LOG_ODDS)))
@@ -67,28 +73,22 @@ def profile(likelihoods: np.ndarray, chosen: np.ndarray) -> Profile:
     return Profile(best, chosen, theta, counts @ np.log(rows @ shares_at.T), shares_at)
 
 
-def _best_shares(rows: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    shares = np.full((1, rows.shape[1]), 1 / rows.shape[1])
-    for _ in range(_STEPS):
-        shares = _expected_counts(rows, counts, shares)
-        shares /= shares.sum()
-    return shares[0]
-
-
 def _expected_counts(rows: np.ndarray, counts: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """The E step, for several sets of shares at once."""
     return shares * ((counts / (shares @ rows.T)) @ rows) + _PSEUDO_COUNT
 
 
-def _binned(likelihoods: np.ndarray, chosen: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+def _binned(likelihoods: np.ndarray, shares: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Mean rows of cells that are alike, and their counts, so that the fit's cost does not grow with theirs.
 
-    Alike are cells with the same likeliest kind, as sure of it, and with the same odds of the chosen kinds.
+    Each row is scaled by its likelihood under `shares`, so that binning leaves the slope there exactly as it
+    was. Cells are alike if they agree on the chosen kinds' likelihood ratio, and on each kind that would
+    explain them better than the mixture does.
     """
-    rows = np.maximum(likelihoods / likelihoods.sum(axis=1, keepdims=True), 1e-12).astype(float)
-    top = rows.argmax(axis=1)
-    chosen = np.arange(rows.shape[1]) == 0 if chosen is None else chosen
-    odds = np.log(rows @ chosen / (rows @ ~chosen)).clip(-8, 20) // _BIN_WIDTH
-    doubt = np.log(1.001 - rows[np.arange(len(rows)), top]) // (4 * _BIN_WIDTH)
-    _, bins, counts = np.unique((odds * 16 + doubt) * rows.shape[1] + top, False, True, True)
+    rows = likelihoods / (likelihoods @ shares)[:, None]
+    inside, outside = np.log(rows @ np.transpose([shares * chosen, shares * ~chosen]) + 1e-300).T
+    steps = np.floor((inside - outside) / _RATIO_STEP).clip(-_MOST_STEPS, _MOST_STEPS).astype(np.int64)
+    better = np.maximum(np.frexp(rows)[1], 0) // 2  # 0 below 2, then by factors of 4
+    keys = steps + better @ np.random.default_rng(0).integers(1 << 55, size=len(shares))
+    _, bins, counts = np.unique(keys, return_inverse=True, return_counts=True)
     return np.transpose([np.bincount(bins, kind) for kind in rows.T]) / counts[:, None], counts.astype(float)

@@ -7,7 +7,8 @@ from statistics import NormalDist
 import numpy as np
 
 from lidhm.core.quality import Check
-from lidhm.counting.census import LEAST_HEALTHY_CELLS, Census
+from lidhm.counting.census import Census
+from lidhm.counting.centring import LEAST_HEALTHY_CELLS
 
 _SIGNIFICANCE = 0.0005
 _FIELD_SCATTER = 0.08  # fields of one tube differ by this share of their count, beyond counting noise

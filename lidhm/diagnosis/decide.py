@@ -25,7 +25,7 @@ Verdicts = Mapping[tuple[int, int], bool]
 MODEL_ERROR = 0.05
 """The standard deviation, in log odds, that a reading has from one rig and culture to the next."""
 
-NO_CALIBRATION = "There is no calibration. Calibrate with a healthy donor's blood (lidhm calibrate)."
+NO_CALIBRATION = "There is no calibration. Calibrate with a healthy donor's blood."
 
 _USUAL_MCHC_PG_PER_FL = 0.33
 _NO_VERDICT = "The source paper's method gives no verdict, because it flags cells in healthy blood too."

@@ -3,29 +3,31 @@
 They come in the order in which one failure explains the next, so the first that fails is the cause.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from lidhm.cells.measurement import Measurement
 from lidhm.core.quality import Check
-from lidhm.counting import features
+from lidhm.counting import kinds
 from lidhm.counting.census import Census
 from lidhm.counting.donor import Discs, Donor
-from lidhm.counting.model import shipped
 from lidhm.diagnosis.agreement import fields_agree
 
 LEAST_CELLS_FOR_QUIET = 500  # to say that nothing was detected
 
-_MISFIT_FACTOR, _MISFIT_MARGIN = 1.3, 0.07  # density, depth and exposure move a sound frame's by less
+OF_THE_RIG = _FIT, _LIGHT, _ALIKE = "Fit, against the donor's", "Light lost in each cell", "Healthy cells like the donor's"
+"""The checks that fail when the donor was taken on another rig."""
+
+_MISFIT_FACTOR, _MISFIT_MARGIN = 1.2, 0.07  # density, depth and exposure move a sound frame's by less
 _ABSORPTION_MARGIN = 0.25  # about a tenth of the light straying
+_DEFOCUS_MARGIN = 0.045  # depths that spread by about 14 µm; false alarms begin near 20
 _WIDEST_SPREAD, _NARROWEST_SPREAD = 1.5, 0.05
-_FARTHEST_SD = 6.0  # of the differences between people
 _MOST_UNKNOWN, _MOST_LARGE = 0.05, 0.2
 _MOST_EXCESS = 0.04
 _LEAST_LOPSIDED = 0.5  # of the cells of a sample with no healthy ones
 _LEAST_FOR_SPREAD = 20
-_MOST_BY_DONOR = 0.05
 
 
 def enough_cells(count: int, least: int) -> Check:
@@ -39,9 +41,9 @@ def enough_cells(count: int, least: int) -> Check:
 
 
 def fits_as_the_donor(field: Measurement, donor: Donor) -> Check:
-    misfit, most = field.misfit or 0.0, _MISFIT_FACTOR * donor.misfit + _MISFIT_MARGIN
+    misfit, most = field.misfit or 0.0, math.hypot(_MISFIT_FACTOR * donor.misfit, _MISFIT_MARGIN)
     return Check(
-        "Fit, against the donor's",
+        _FIT,
         misfit <= most,
         f"{misfit:.0%} unexplained; the donor's was {donor.misfit:.0%}",
         f"at most {most:.0%}",
@@ -52,18 +54,36 @@ def fits_as_the_donor(field: Measurement, donor: Donor) -> Check:
 
 def check_sample(census: Census, donor: Donor) -> Iterator[Check]:
     """What must hold before any number is given."""
-    discs = None if census.centre is None else Discs.of(census.labelled("uninfected"))
-    if discs:
-        absorption = discs.absorption - donor.discs.absorption
+    healthy = census.labelled("uninfected")
+    discs = None if census.centre is None or not len(healthy) else Discs.of(healthy)
+    if discs or len(healthy) > len(census.counted) / 2:  # stray light can put them too far off for a centre
+        absorption = Discs.of(healthy).absorption - donor.discs.absorption
         yield Check(
-            "Light lost in each cell",
+            _LIGHT,
             abs(absorption) <= _ABSORPTION_MARGIN,
             f"{absorption:+.2f} from the donor's",
             f"within {_ABSORPTION_MARGIN:g}",
             "The cells absorb differently from the donor's. Shield the rig from stray light, check the "
             "black level, turn sharpening off, and recalibrate.",
         )
+    if discs:
+        most = math.hypot(donor.discs.defocus, _DEFOCUS_MARGIN)
+        yield Check(
+            "Cells lie in one plane",
+            discs.defocus <= most,
+            f"{discs.defocus:.3f}; the donor's was {donor.discs.defocus:.3f}",
+            f"at most {most:.3f}",
+            "The cells lie at different depths. Let them settle for five minutes, and capture again.",
+        )
     yield from fields_agree(census)
+    yield Check(
+        _ALIKE,
+        discs is not None or len(healthy) < len(census.counted) / 2,
+        "yes" if discs else f"{len(healthy):,} that are too unlike them to judge by",
+        "like them, or too few to matter",
+        "The cells look like discs, but not like the donor's. Check the rig, and calibrate with blood that "
+        "was prepared as this was.",
+    )
     yield _is_blood(census, discs)
     large = census.excluded_share("large")
     yield Check(
@@ -83,7 +103,7 @@ def check_sample(census: Census, donor: Donor) -> Iterator[Check]:
         f"{unknown:.0%} of the cells are abnormal in a way that is not malaria's. Let them settle and "
         "capture again; if they remain, examine a stained smear.",
     )
-    crenated, heavy = donor.excess(census, "crenated"), census.share("heavy")
+    crenated, heavy = donor.excess(census, "crenated"), census.share(*kinds.HEAVY)
     yield Check(
         "Round cells are of one kind",
         min(crenated, heavy) <= _MOST_EXCESS,
@@ -92,16 +112,15 @@ def check_sample(census: Census, donor: Donor) -> Iterator[Check]:
         "Crenated cells hide how many heavy, round cells there are. Prepare a fresh sample, with albumin in "
         "the diluent.",
     )
-    if discs and census.centre is not None:
-        shift = (census.centre - donor.centre)[None, : len(features.TRAITS)]
-        distance_sd, spread = float(shipped().people.distance(shift)[0]), discs.mass_spread / donor.discs.mass_spread
+    if discs:
+        spread = discs.mass_spread / donor.discs.mass_spread
         yield Check(
-            "Healthy cells like the donor's",
-            distance_sd <= _FARTHEST_SD and spread <= _WIDEST_SPREAD,
-            f"{distance_sd:.1f} SD from them; mass varies {spread:.2f} times as much",
-            f"at most {_FARTHEST_SD:g} SD and {_WIDEST_SPREAD:g} times",
-            "The healthy-looking cells are unlike the donor's, so many may hold young parasites. Let them "
-            "settle, check the rig, and examine a stained smear.",
+            "Spread of the healthy cells' mass",
+            spread <= _WIDEST_SPREAD,
+            f"{spread:.2f} times the donor's",
+            f"at most {_WIDEST_SPREAD:g} times",
+            "The healthy-looking cells vary far more than the donor's, so many may hold young parasites. Let "
+            "them settle, capture again, and examine a stained smear.",
         )
 
 
@@ -116,12 +135,12 @@ def check_quiet(census: Census, donor: Donor) -> Iterator[Check]:
         f"{crenated:.0%} of the cells are crenated, more than the donor had, and they can hide infected ones. "
         "Prepare a fresh sample with albumin in the diluent, or calibrate on this lot.",
     )
-    uneven = census.share("irregular", "small")
+    uneven = census.share(*kinds.UNEVEN)
     yield Check(
         "Small and irregular cells",
-        donor.excess(census, "irregular", "small") <= _MOST_EXCESS and census.infected_by_donor <= _MOST_BY_DONOR,
-        f"{uneven:.1%}; by the donor's size, {census.infected_by_donor:.1%} look infected",
-        f"at most 5 points more than the donor's, and {_MOST_BY_DONOR:.0%}",
+        donor.excess(census, *kinds.UNEVEN) <= _MOST_EXCESS,
+        f"{uneven:.1%}; the donor had {sum(donor.shares[name] for name in kinds.UNEVEN):.1%}",
+        "at most 5 points more",
         "Few cells are clearly infected, but many are smaller or less even than the donor's, as young "
         "trophozoites are. Let them settle, use a longer exposure, and examine a stained smear.",
     )
@@ -133,7 +152,7 @@ def _is_blood(census: Census, discs: Discs | None) -> Check:
     flagged = census.labelled("infected")
     groups = [*([discs] if discs else []), *([Discs.of(flagged)] if len(flagged) >= _LEAST_FOR_SPREAD else [])]
     spread = min((group.mass_spread for group in groups), default=np.inf)
-    lopsided = census.infected - census.share("half_round", "round", "heavy")
+    lopsided = census.infected - census.share(*kinds.IMAGINED)
     return Check(
         "The objects are red cells",
         spread >= _NARROWEST_SPREAD and (discs is not None or lopsided >= _LEAST_LOPSIDED),

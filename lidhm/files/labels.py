@@ -11,10 +11,15 @@ from lidhm.files.tables import read_table
 _TRUTHS = ("infected", "uninfected", "")
 
 
-def read_labels(path: Path, numbers: Sequence[str]) -> dict[str, dict[str, np.ndarray]]:
-    """Each sample's `truth`, `simulated` and those columns of numbers, without the excluded objects."""
+def read_labels(path: Path, numbers: Sequence[str], optional: Sequence[str] = ()) -> dict[str, dict[str, np.ndarray]]:
+    """Each sample's `truth`, `simulated` and those columns of numbers, without the excluded objects.
+
+    The `optional` columns of numbers come too, if the table has them.
+    """
     samples: dict[str, list[tuple]] = {}
-    for row in read_table(path, ["truth", *numbers]):
+    rows = read_table(path, ["truth", *numbers])
+    numbers = [*numbers, *(name for name in optional if any(row[name] for row in rows))]
+    for row in rows:
         if (truth := row["truth"].lower()) not in _TRUTHS:
             raise FileError(
                 f"{row.place}: truth must be infected, uninfected or empty, not {row['truth']!r}."

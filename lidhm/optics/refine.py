@@ -34,7 +34,7 @@ class _Schedule:
     most_steps: int
 
 
-_BLURRED = _Schedule(step=0.8, momentum=0.25, stands_out=5.3, skirt=0.06, least_steps=3, most_steps=10)
+_BLURRED = _Schedule(step=0.8, momentum=0.25, stands_out=5.3, skirt=0.12, least_steps=3, most_steps=10)
 # A resolved object lies in its own twin image, which a support alone cannot remove.
 _RESOLVED = _Schedule(step=0.6, momentum=0.8, stands_out=3.2, skirt=0.02, least_steps=12, most_steps=12)
 

@@ -16,7 +16,7 @@ from lidhm.pipeline.measure import measure
 from lidhm.pipeline.options import AnyPath, Options
 from lidhm.pipeline.result import Result
 from lidhm.pipeline.sources import AnyHologram, Image, each, holograms, paths
-from lidhm.pipeline.training import train_calibration
+from lidhm.calibration.training import train_calibration
 
 
 def analyze(

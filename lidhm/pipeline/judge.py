@@ -12,6 +12,7 @@ from lidhm.cells.measurement import Measurement
 from lidhm.core.hologram import Hologram
 from lidhm.core.progress import Progress, silent
 from lidhm.diagnosis.decide import NO_CALIBRATION, Verdicts, decide
+from lidhm.diagnosis.guards import OF_THE_RIG
 from lidhm.diagnosis.result import Result
 from lidhm.files.output import write_atomic
 from lidhm.pipeline.measure import measure_by
@@ -40,12 +41,19 @@ def judge(fields: Sequence[Measurement], calibration: Calibration | None, verdic
 
 
 def _by_reference(result: Result) -> Result:
-    """With no real donor, only a healthy majority shows that the reference suits this rig."""
+    """With no real donor, only a rig like the simulated one and a healthy majority show that it suits."""
     result = dataclasses.replace(result, notes=(_SIMULATED_REFERENCE, *result.notes))
-    if result.parasitemia_pct is None or result.parasitemia_pct < 50:
+    cause = next((check.name for check in result.checks if not check.passed), None)
+    if cause not in OF_THE_RIG and (result.parasitemia_pct or 0) < 50:
         return result
-    numbers = dict.fromkeys(("parasitemia_pct", "ci95_pct", "parasites_per_ul"))
-    return dataclasses.replace(result, status="withheld", reasons=(NO_CALIBRATION,), **numbers)  # type: ignore[arg-type]
+    return dataclasses.replace(
+        result,
+        status="withheld",
+        reasons=(NO_CALIBRATION, *result.reasons),
+        parasitemia_pct=None,
+        ci95_pct=None,
+        parasites_per_ul=None,
+    )
 
 
 def build_calibration(holograms: Iterable[Hologram], name: str, progress: Progress = silent) -> Calibration:

@@ -19,8 +19,8 @@ from lidhm.optics import normalise, retrieval
 from lidhm.optics.beam import Beam
 from lidhm.optics.fft import Shape
 from lidhm.optics.focus import find_focus
-from lidhm.optics.tiles import Tile, Window, in_parallel
 from lidhm.optics.results import Focus
+from lidhm.optics.tiles import Tile, Window, in_parallel
 from lidhm.pipeline.methods import STEPS
 from lidhm.pipeline.region import region
 
@@ -70,7 +70,7 @@ def _measure(
     def solve(tile: Tile) -> tuple[Found, np.ndarray]:
         field = STEPS[settings.method].retrieve(fringes, tile, focus, settings)
         phase[tile.core] = _as_picture(field.phase_rad[field.core])
-        return find_cells(field, settings), retrieval.misfit_energies(field)
+        return find_cells(field, settings, resolved=bool(focus.polarity)), retrieval.misfit_energies(field)
 
     tiles, found, energies = retrieval.tiles_for(shape, focus, settings), [], np.zeros(2)
     for in_tile, tile_energies in in_parallel(solve, tiles):

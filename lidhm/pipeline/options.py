@@ -31,6 +31,7 @@ class Options(TypedDict, total=False):
     z_um: float | None
     roi: Sequence[int] | None
     method: Method
+    mount: Literal["wet", "dry"]
     alpha_ml_per_g: float
     thickness_um: float
     diluent_index: float

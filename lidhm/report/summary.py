@@ -8,8 +8,9 @@ from msgspec import Struct
 from lidhm import __version__
 from lidhm.assay.reading import Reading
 from lidhm.calibration.record import Calibration
+from lidhm.cells.blood import BloodIndices
 from lidhm.cells.table import EXCLUSIONS
-from lidhm.diagnosis.result import BloodIndices, Result, Status
+from lidhm.diagnosis.result import Result, Status
 from lidhm.files import stored
 from lidhm.files.settings import to_plain
 from lidhm.paper.rules import Counts, PaperResult
@@ -220,18 +221,6 @@ def subject(result: Result) -> str:
     """The input's name."""
     name, others = result.fields[0].source.name, _frame_count(result) - 1
     return f"{name} and {wording.count(others, 'more field')}" if others else name
-
-
-def verdict(result: Result) -> tuple[str, str]:
-    return Summary.of(result).headline, Summary.of(result).meaning
-
-
-def key_figures(result: Result) -> list[tuple[str, str, str]]:
-    return Summary.of(result).key_figures()
-
-
-def measurements(result: Result) -> list[tuple[str, str]]:
-    return Summary.of(result).measurements()
 
 
 def exclusions(cells: np.ndarray) -> dict[str, int]:

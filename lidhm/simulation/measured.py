@@ -38,7 +38,7 @@ VOLUME_FL = 94.0
 
 TABLE = Path(__file__).with_name("shapes.csv")
 
-_BANDWIDTH = 0.45  # Scott's rule gives 0.8, which would blur away the skew of the lopsided cells
+_BANDWIDTHS = (0.05, 0.55)  # Scott's rule gives 0.8, which would make even the faintest parasites lopsided
 
 
 @functools.cache
@@ -62,8 +62,9 @@ def sample(stage: str, count: int, rng: np.random.Generator, spread: float = 1) 
     known = fitted()[stage]
     deviations = known - known.mean(axis=0)
     root = np.linalg.qr(deviations / np.sqrt(len(known)), "r")
-    drawn = deviations[rng.integers(len(known), size=count)] * np.sqrt(1 - _BANDWIDTH**2)
-    drawn += _BANDWIDTH * rng.standard_normal(drawn.shape) @ root
+    bandwidth = rng.uniform(*_BANDWIDTHS, (count, 1))
+    drawn = deviations[rng.integers(len(known), size=count)] * np.sqrt(1 - bandwidth**2)
+    drawn += bandwidth * rng.standard_normal(drawn.shape) @ root
     return np.clip(known.mean(axis=0) + spread * drawn, *np.transpose(list(LIMITS.values())))
 
 

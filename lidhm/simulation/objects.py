@@ -28,6 +28,9 @@ class Traits(NamedTuple):
     pigment_absorbance_um2: Range = (0, 0)  # a whole healthy cell has 1.6
 
 
+_ROUNDED = Traits(roundness=(0.6, 1), bumps=(0, 0.12))
+_PIGMENTED = _ROUNDED._replace(pigment_pg=(0, 0.4), pigment_radius_um=(0.5, 0.9), pigment_absorbance_um2=(0, 0.3))
+
 # Nobody has measured these for us, and the count model is fitted on them, so the ranges are wide.
 IMAGINED = {
     "disc": Traits(),
@@ -50,15 +53,10 @@ IMAGINED = {
         pigment_radius_um=(0.75, 1.1),
         pigment_absorbance_um2=(0.1, 2.0),
     ),
-    "heavy": Traits(
-        mass=(1.05, 1.40),
-        diameter=(0.82, 1.02),
-        roundness=(0.6, 1),
-        pigment_pg=(0, 0.6),
-        pigment_radius_um=(0.5, 0.9),
-        pigment_absorbance_um2=(0, 0.4),
-    ),
-    "echinocyte": Traits(diameter=(0.78, 0.95), roundness=(0.6, 1), bumps=(0.02, 0.12)),
+    # These three are rounded alike, so that only mass tells them apart.
+    "echinocyte": _ROUNDED._replace(diameter=(0.78, 0.95)),
+    "half_heavy": _PIGMENTED._replace(mass=(1.06, 1.18), diameter=(0.81, 0.99)),
+    "heavy": _PIGMENTED._replace(mass=(1.18, 1.40), diameter=(0.85, 1.03)),
     "elongated": Traits(diameter=(0.82, 0.98), roundness=(0.5, 1), aspect=(2, 4)),
     "cupped": Traits(diameter=(0.82, 0.97), roundness=(0, 0.4), aspect=(1, 1.3), lean_across=(0.15, 0.7)),
     "tilted": Traits(roundness=(0, 1), lean_across=(0, 0.2), saddle=(-0.6, 0.4)),
@@ -72,6 +70,7 @@ DIMPLE_CV = 0.3
 EVANS_FUNG_RADIUS_UM, EVANS_FUNG_VOLUME_FL = 3.91, 94.0
 THICKNESS_OVER_WIDTH = 0.33
 IRREGULAR_SPREAD, IRREGULAR_LEAN = 1.6, 0.3
+LUMP = {"body_share": (0.06, 0.25), "body_radius": (0.35, 0.65), "body_reach": (0.6, 1.1), "body_turn_rad": (-1.6, 1.6)}
 SMALL_VOLUME = (0.45, 0.75)  # relative to the sample's mean
 
 
@@ -89,6 +88,12 @@ def make(kind: str, count: int, scene: Scene, rng: np.random.Generator) -> np.nd
     elif kind == "irregular":
         _measured_cells(parts, measured.sample("healthy", count, rng, IRREGULAR_SPREAD), scene)
         parts["lean_across"][:, 0] += IRREGULAR_LEAN * rng.standard_normal(count)
+    elif kind == "lumpy":  # a fold, a bleb or a platelet makes it lopsided, but it keeps its mass
+        shapes = measured.sample("healthy", count, rng)
+        for name, limits in LUMP.items():
+            shapes[:, list(measured.LIMITS).index(name)] = rng.uniform(*limits, count)
+        shapes[:, 0] *= rng.uniform(0.88, 1, count)
+        _measured_cells(parts, shapes, scene)
     elif kind in IMAGINED:
         _imagined_cells(parts, IMAGINED[kind], scene, rng)
     elif kind in ("small", "ghost"):

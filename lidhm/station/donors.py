@@ -6,6 +6,7 @@ from contextlib import suppress
 from lidhm.calibration import store as calibrations
 from lidhm.calibration import upkeep
 from lidhm.calibration.donor import enough_cells
+from lidhm.calibration.making import calibration_of
 from lidhm.calibration.record import FORMAT_VERSION, Calibration
 from lidhm.cells.measurement import Measurement
 from lidhm.core.errors import CalibrationError, FileError, UnusableFrameError
@@ -14,7 +15,7 @@ from lidhm.files import formats, stored
 from lidhm.files.access import read_text
 from lidhm.files.output import write_atomic
 from lidhm.files.settings import to_plain
-from lidhm.pipeline.judge import build_calibration, calibration_of
+from lidhm.pipeline.judge import build_calibration
 from lidhm.records import contents
 from lidhm.records.model import Analysis, ConflictError, Field, Record
 from lidhm.records.shelf import Shelf

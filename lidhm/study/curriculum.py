@@ -13,17 +13,18 @@ FIRST_SEED = 1_000_000
 
 RIGS, PEOPLE_PER_RIG = 190, 3
 
-_FOCUS_ERROR_UM = (-1, 4.5)  # mean and standard deviation
+_FOCUS_ERROR_UM = (-2, 5)  # mean and standard deviation
 
 _MIXTURE = {  # every kind is far commoner than in life, so that each has examples
-    "trophozoites_pct": 15,
-    "schizonts_pct": 6,
+    "trophozoites_pct": 14,
+    "schizonts_pct": 5,
     "round_pct": 6,
-    "heavy_pct": 5,
+    "heavy_pct": 7,
     "crenated_pct": 7,
     "elongated_pct": 1,
     "small_pct": 5,
-    "irregular_pct": 8,
+    "irregular_pct": 6,
+    "lumpy_pct": 4,
     "tilted_pct": 5,
     "cupped_pct": 3,
     "debris_pct": 4,

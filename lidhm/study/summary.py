@@ -12,13 +12,13 @@ from lidhm.report.wording import percent
 from lidhm.study.validation import Run
 
 _VARIANTS = {
-    "Healthy, odd ones included": ("healthy", "small", "irregular", "tilted", "cupped", "echinocyte"),
+    "Healthy, odd ones included": ("healthy", "small", "irregular", "lumpy", "tilted", "cupped", "echinocyte"),
     "Rings": ("ring",),
     "Early trophozoites": ("early",),
     "Late trophozoites": ("late",),
     "Schizonts": ("schizont",),
     "Round (imagined)": ("half_round", "round"),
-    "Heavy (imagined)": ("heavy",),
+    "Heavy (imagined)": ("half_heavy", "heavy"),
 }
 _OURS, _PAPER = "#0072B2", "#D55E00"
 

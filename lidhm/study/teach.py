@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
 from lidhm.counting import features
-from lidhm.counting.census import LEAST_HEALTHY_CELLS
+from lidhm.counting.centring import LEAST_HEALTHY_CELLS
 from lidhm.counting.kinds import NAMES
 from lidhm.counting.model import Model, Student
 from lidhm.study.observe import Observed
@@ -30,7 +30,7 @@ def fit_model(rigs: Sequence[Sequence[Observed]]) -> Model:
     random = np.random.default_rng(0)
     own, borrowed, shifts = [], [], []
     for rig in rigs:
-        people = [person for person in map(_examples, rig) if np.sum(person[1] == 0) >= LEAST_HEALTHY_CELLS]
+        people = [person for person in map(examples, rig) if np.sum(person[1] == 0) >= LEAST_HEALTHY_CELLS]
         centres = [features.centre_of(points[kinds == 0]) for points, kinds in people]
         own += [
             (features.inputs(points, centre, borrowed=False), kinds)
@@ -50,7 +50,8 @@ def fit_model(rigs: Sequence[Sequence[Observed]]) -> Model:
     )
 
 
-def _examples(person: Observed) -> tuple[np.ndarray, np.ndarray]:
+def examples(person: Observed) -> tuple[np.ndarray, np.ndarray]:
+    """Each usable object's vector, and the number of its kind."""
     usable = person.measurement.cells["label"] != "excluded"
     kinds = [NAMES.index(_KIND_OF_VARIANT.get(name, "debris")) for name in person.variants[usable].tolist()]
     return features.vectors(person.measurement.cells[usable]), np.array(kinds, int)

@@ -6,10 +6,12 @@ import cv2
 import numpy as np
 import pytest
 from scipy import special
+from scipy.spatial import KDTree
 from skimage import measure, segmentation
 
 from lidhm.cells import outline, sums
 from lidhm.cells.segment import Regions, segment, watershed
+from lidhm.cells.table import HARMONICS, RINGS
 from lidhm.core.settings import Settings
 from lidhm.optics.beam import Beam
 
@@ -83,7 +85,33 @@ def test_sums_over_a_phase_disc(phase_rad, defocus_um):
     area_um2 = disc.sum() * step_um**2
     integral = sums.phase_integral(found["scatter_um2"], found["scatter_angle_rad"], np.zeros(1))
     assert integral == pytest.approx([phase_rad * area_um2], rel=0.02)
-    x = 2 * np.pi * np.array(sums.RINGS) * math.sqrt(area_um2 / np.pi)
+    x = 2 * np.pi * np.array(RINGS[:3]) * math.sqrt(area_um2 / np.pi)
     rings = [float(found[name][0]) for name in ("ring_inner", "ring_middle", "ring_outer")]
     assert rings == pytest.approx(2 * special.j1(x) / x, abs=0.015)
     assert found["elongation"] < 0.005
+    assert found["lopsidedness"] < 0.001
+
+
+def test_harmonics_are_the_bessel_sums_and_no_rotation_changes_them():
+    offsets_um = 0.4 * (X - 32 + 1j * (Y - 32))
+
+    def summed(angle_rad):
+        lump_um = 1.5 * np.exp(1j * angle_rad)
+        phase_rad = np.exp(-(abs(offsets_um / 2.5) ** 4)) + 2 * np.exp(-(abs(offsets_um - lump_um) ** 2))
+        scattered = np.exp(1j * phase_rad) - 1
+        found = sums.field_sums(scattered, np.array([[32.0, 32.0]]), np.ones(1), 0.4)
+        return scattered / scattered.sum(), found
+
+    share, found = summed(0)
+    for order, part, name in (1, share.real, "harmonic1_11_re"), (2, share.imag, "harmonic2_11_im"):
+        wave = special.jv(order, 2 * np.pi * 0.11 * abs(offsets_um)) * np.exp(-1j * order * np.angle(offsets_um))
+        assert found[name] == pytest.approx([2 * abs((part * wave).sum())], rel=0.03)
+    turned = summed(1.0)[1]
+    assert np.ravel([turned[name] for name in HARMONICS]) == pytest.approx(np.ravel([found[name] for name in HARMONICS]), abs=1e-3)
+    assert found["lopsidedness"] > 0.1
+
+
+def test_each_cell_knows_its_nearest_neighbour():
+    centres = np.random.default_rng(0).uniform(5, 59, (40, 2))
+    found = sums.field_sums(np.ones((64, 64), complex), centres, np.ones(40), 2.0)
+    assert found["neighbour_um"] == pytest.approx(np.minimum(2 * KDTree(centres).query(centres, 2)[0][:, 1], 20))

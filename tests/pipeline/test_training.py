@@ -1,6 +1,7 @@
-"""Learning the scores from labelled cells and from enriched cultures."""
+"""Teaching the model from labelled cells and from enriched cultures."""
 
 import csv
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -39,9 +40,23 @@ def test_labelled_cells_give_a_calibration_with_its_accuracy(lab, tmp_path):
     assert said.exit_code == 0 and "Accuracy on samples left out" in said.output
     trained = calibrations.active()
     assert trained.name == "ours"
-    assert trained.donor.model.directions["depleted"] != lab.donor().donor.model.directions["depleted"]
+    assert [len(kind.centre) for kind in trained.donor.taught] == [8]
     assert judge([lab.field(trophozoites_pct=60)], trained).parasitemia_pct == pytest.approx(60, abs=6)
     assert judge([lab.field()], trained).status == "not_detected"
+
+
+def test_a_table_labelled_under_the_first_format_still_teaches(lab):
+    trained = lidhm.train([Path(__file__).with_name("written-by-0.1.0") / "labels.csv"], calibration=lab.donor())
+    assert [len(kind.centre) for kind in trained.donor.taught] == [7]
+    assert judge([lab.field(schizonts_pct=3)], trained).status == "detected"
+    assert judge([lab.field()], trained).status == "not_detected"
+
+
+def test_a_kind_that_the_model_misses_is_counted_once_it_is_taught(lab):
+    sample = lab.field(elongated_pct=15)
+    assert judge([sample], lab.donor()).status == "withheld"
+    trained = lidhm.train(enriched=[lab.simulated(elongated_pct=80).hologram()], calibration=lab.donor())
+    assert judge([sample], trained).parasitemia_pct == pytest.approx(15, abs=4)
 
 
 def test_an_enriched_culture_needs_no_labels(lab):
@@ -49,7 +64,7 @@ def test_an_enriched_culture_needs_no_labels(lab):
         lab.simulated(**traits).hologram() for traits in ({"seed": 901}, {"schizonts_pct": 89})
     )
     trained = lidhm.train(healthy=[healthy], enriched=[enriched])
-    assert "pseudo-labelled" in trained.donor.model.origin and "of the one sample" in trained.checks[0].name
+    assert "pseudo-labelled" in trained.donor.origin and "of the one sample" in trained.checks[0].name
     assert trained.sources[-1] == enriched.source
     assert judge([lab.field(schizonts_pct=3)], trained).status == "detected"
     assert judge([lab.field()], trained).status == "not_detected"

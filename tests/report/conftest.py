@@ -12,7 +12,8 @@ from lidhm.cells.table import FEATURES, new_table
 from lidhm.core.hologram import Source
 from lidhm.core.quality import Check
 from lidhm.core.settings import Settings
-from lidhm.diagnosis.result import BloodIndices, Result
+from lidhm.diagnosis.result import Result
+from lidhm.cells.blood import BloodIndices
 from lidhm.optics.results import Focus
 from lidhm.paper import rules as paper
 
@@ -41,6 +42,8 @@ def draw_field(name="sample.png", shape=(480, 640), origin_px=(0, 0), spacing_px
     cells["label"], cells["score"] = "uninfected", random.normal(-4, 1, rows.size)
     cells["label"][5::20], cells["phase_rad"][5::20] = "infected", 3
     cells["score"][5::20] *= -1
+    cells["probability"] = 1 / (1 + np.exp(-cells["score"]))
+    cells["lopsidedness"] = random.uniform(0, 0.05, rows.size) + 0.1 * cells["probability"]
     cells["label"][:2], cells["reason"][:2] = "excluded", ("edge", "large")
 
     numbers = np.zeros(shape, np.uint16)
@@ -130,7 +133,7 @@ def results(make_result, calibration):
         picture=dataclasses.replace(field.picture, cell_pixels=none, cell_numbers=none),
     )
     labelled, counts = paper.classify(field.cells, calibration.paper, Settings())
-    labelled["score"] = np.nan
+    labelled["score"] = labelled["probability"] = labelled["lopsidedness"] = np.nan
     unjudged = labelled.copy()
     unjudged["label"][2:] = "unclassified"
     return {

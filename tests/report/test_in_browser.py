@@ -3,8 +3,9 @@
 import re
 import shutil
 
+import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from lidhm.report import analysis
 
@@ -58,3 +59,22 @@ def test_prints_on_few_a4_pages(page, results):
         sizes = re.findall(rb"/MediaBox \[0 0 ([\d.]+) ([\d.]+)\]", page.pdf(prefer_css_page_size=True))
         assert 1 <= len(sizes) <= most_pages
         assert [float(side) for side in sizes[0]] == pytest.approx([595, 842], abs=1)
+
+
+def test_a_reader_can_page_through_every_flagged_cell_and_see_its_evidence(page, make_field, make_result):
+    result = make_result(make_field(spacing_px=16))
+    flagged = result.cells[result.cells["label"] == "infected"]
+    page.set_content(analysis.as_html(result))
+    expect(page.locator("#place")).to_have_text(f"1 to 24 of {len(flagged)}")
+    seen = page.locator("#cells button").all_inner_texts()
+    while page.locator("#next").is_enabled():
+        page.click("#next")
+        seen += page.locator("#cells button").all_inner_texts()
+    assert [text.split()[0] for text in seen] == [f"#{n}" for n in flagged["cell"][np.argsort(-flagged["score"])]]
+
+    page.locator("#cells button").last.click()
+    least = flagged[flagged["score"].argmin()]
+    expect(page.locator("#about-cell")).to_contain_text(f"#{least['cell']}: probability {least['probability']:.0%}")
+    assert float(page.inner_text("#peak")) == pytest.approx(3, abs=0.6)
+    green = "id => document.getElementById(id).getContext('2d').getImageData(80, 80, 1, 1).data[1]"
+    assert page.evaluate(green, "cell") > page.evaluate(green, "healthy") + 40  # on one scale, and twice as high
