@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet
 DEMO := LIDHM_HOME=demo/home $(BIN)/lidhm
 
-.PHONY: demo test lint bench reference
+.PHONY: demo test test-pi lint bench reference
 
 demo: $(VENV)/.installed ## Simulate a donor and an infected sample, calibrate and analyse
 	$(DEMO) simulate demo/donor.png --seed 1
@@ -14,6 +14,9 @@ demo: $(VENV)/.installed ## Simulate a donor and an infected sample, calibrate a
 
 test: $(VENV)/.installed-test
 	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile $(PYTEST_ARGS)
+
+test-pi: $(VENV)/.installed-test ## As root: the installer in an emulated Pi, and the kiosk under Cage
+	PYTHON=$(abspath $(BIN)/python) tests/pi/run.sh
 
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .

@@ -15,7 +15,17 @@ from lidhm.files import settings
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # In the order in which a reader meets them; each uses the files that the earlier ones made.
-RUNNABLE = ["using", "command-line", "python-api", "paper-method", "batches", "calibration", "simulator"]
+RUNNABLE = [
+    "using",
+    "command-line",
+    "python-api",
+    "focus",
+    "paper-method",
+    "batches",
+    "experiments",
+    "calibration",
+    "simulator",
+]
 
 
 def blocks(page, *languages):

@@ -46,11 +46,17 @@ def describe_donor(cells: np.ndarray, misfit: float, taught: Sequence[Student] =
         raise CalibrationError("None of the donor's objects is a red cell.")
     usable = cells[cells["label"] != "excluded"]
     healthy = census.labelled("uninfected")
-    # A few crenated cells leave a wide doubt about heavy ones, which must not blunt the search for light ones.
-    light = census.profile.chosen & ~np.isin(np.arange(len(census.profile.chosen)), [kinds.NAMES.index(name) for name in kinds.HEAVY])
+    # A few crenated cells leave doubt about heavy ones, which must not blunt the search for light ones.
+    light = census.profile.chosen & ~np.isin(
+        np.arange(len(census.profile.chosen)), [kinds.NAMES.index(name) for name in kinds.HEAVY]
+    )
     most = estimate(mixture.profile(census.likelihoods, light), Floor()).high + census.share(*kinds.HEAVY)
     donor = Donor(
-        centre=tuple((features.centre_of(features.vectors(usable)) if census.centre is None else census.centre).tolist()),
+        centre=tuple(
+            (
+                features.centre_of(features.vectors(usable)) if census.centre is None else census.centre
+            ).tolist()
+        ),
         discs=Discs.of(healthy if len(healthy) else usable),
         misfit=misfit,
         shares=shares_of(census),

@@ -94,6 +94,6 @@ def _accuracy(found: np.ndarray, alarms: np.ndarray, on_samples: bool) -> Check:
         f"the taught kinds alone flag {found.mean():.1%} of {len(found):,} infected and {alarms.mean():.2%} "
         f"of {len(alarms):,} healthy cells",
         f"at least {_LEAST_SENSITIVITY:.0%} and at most {_MOST_FALSE_ALARMS:.0%}",
-        f"On cells left out, what was taught flags {found.mean():.0%} of the infected and {alarms.mean():.1%} "
+        f"On cells left out, it flags {found.mean():.0%} of the infected and {alarms.mean():.1%} "
         "of the healthy. Check the labels, and leave ring stages out of them.",
     )

@@ -40,8 +40,13 @@ def find_cells(field: TileField, settings: Settings, *, resolved: bool) -> Found
 
     columns = {}
     if field.refined is not None:
-        columns = _from_sums(field, field.refined.scattered, cells, regions, heights, settings)
-        columns["dry_mass_pg"] /= 1 if resolved else _OVERSHOOT
+        grid = field.grid
+        centres = np.c_[cells["y_px"] - grid.tile.top, cells["x_px"] - grid.tile.left] * grid.scale
+        step_um = field.beam.pixel_um / grid.scale
+        columns = sums.field_sums(field.refined.scattered, centres, regions.total(heights), step_um)
+        columns["dry_mass_pg"] = _phase_integral(
+            field, columns, regions, heights, resolved
+        ) * outline.pg_per_rad_um2(settings)
         regions = regions.where(heights >= _OUTLINE_AT * regions.greatest(heights)[regions.owners])
     phase_rad = field.phase_rad[regions.rows, regions.columns]
     for name, values in (
@@ -56,17 +61,14 @@ def find_cells(field: TileField, settings: Settings, *, resolved: bool) -> Found
     return Found(cells[inside], Regions(kept.rows + top, kept.columns + left, kept.owners))
 
 
-def _from_sums(
-    field: TileField,
-    scattered: np.ndarray,
-    cells: np.ndarray,
-    regions: Regions,
-    heights: np.ndarray,
-    settings: Settings,
-) -> dict[str, np.ndarray]:
-    grid = field.grid
-    centres = np.c_[cells["y_px"] - grid.tile.top, cells["x_px"] - grid.tile.left] * grid.scale
-    columns = sums.field_sums(scattered, centres, regions.total(heights), field.beam.pixel_um / grid.scale)
+def _phase_integral(
+    field: TileField, columns: dict[str, np.ndarray], regions: Regions, heights: np.ndarray, resolved: bool
+) -> np.ndarray:
+    """From Σo; but that turns back on itself for a thick bead, whose unwrapped phase is summed instead."""
     variance_rad2 = regions.mean(heights**2, heights) - regions.mean(heights, heights) ** 2
     integral = sums.phase_integral(columns["scatter_um2"], columns["scatter_angle_rad"], variance_rad2)
-    return columns | {"dry_mass_pg": integral * outline.pg_per_rad_um2(settings)}
+    phase_rad = field.phase_rad[regions.rows, regions.columns]
+    summed = regions.total(phase_rad) * field.beam.pixel_um**2
+    return np.where(
+        regions.greatest(phase_rad) > 1.5 * np.pi, summed, integral / (1 if resolved else _OVERSHOOT)
+    )

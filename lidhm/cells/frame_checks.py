@@ -16,11 +16,13 @@ _DRY = Check(
     False,
     "a dried film",
     "cells in liquid",
-    "A dried film gives each cell's mass, but no parasitemia: drying flattens the shapes that show parasites.",
+    "A dried film gives each cell's mass, but no parasitemia: drying flattens what shows a parasite.",
 )
 
 
-def check_frame(cells: np.ndarray, misfit: float | None, area_mm2: float, settings: Settings) -> tuple[Check, ...]:
+def check_frame(
+    cells: np.ndarray, misfit: float | None, area_mm2: float, settings: Settings
+) -> tuple[Check, ...]:
     """`misfit` is None with the paper's method, which fits nothing and whose masses are a quarter out."""
     masses_pg = cells["dry_mass_pg"][cells["label"] != "excluded"]
     checks = [*([_DRY] if settings.mount == "dry" else []), _crowding(cells, area_mm2)]
@@ -74,6 +76,6 @@ def _mass(median_pg: float) -> Check:
         lightest <= median_pg <= heaviest,
         f"{median_pg:.1f} pg",
         f"{lightest} to {heaviest} pg",
-        f"The objects weigh {median_pg:.0f} pg, and red cells in liquid about 30. For a dried film, set mount to "
-        "dry. Otherwise the objects are not blood, or the pixel size, wavelength or black level is wrong.",
+        f"The objects weigh {median_pg:.0f} pg, and red cells in liquid about 30. For a dried film, set "
+        "mount to dry. Otherwise they are not blood, or the pixel size, wavelength or black level is wrong.",
     )

@@ -39,7 +39,12 @@ def field_sums(
     offsets = centres - nearest
 
     # o's spectrum about each cell's centre, over Σo: (cells, rings, directions).
-    wave = 2 * math.pi * step_um * np.hstack([f * np.array([np.sin(_DIRECTIONS), np.cos(_DIRECTIONS)]) for f in RINGS])
+    wave = (
+        2
+        * math.pi
+        * step_um
+        * np.hstack([f * np.array([np.sin(_DIRECTIONS), np.cos(_DIRECTIONS)]) for f in RINGS])
+    )
     spectrum = _product(own, _phasor(-np.c_[down, across] @ wave)) * _phasor(offsets @ wave) / total[:, None]
     spectrum = spectrum.reshape(len(own), len(RINGS), -1)
     harmonics = _harmonics(spectrum)
@@ -74,7 +79,7 @@ def _harmonics(spectrum: np.ndarray) -> np.ndarray:
     orders = np.array([0, 1, 2, -2, -1])
     c = _product(spectrum.reshape(-1, len(_DIRECTIONS)), _phasor(-np.outer(_DIRECTIONS, orders)))
     c = c.T.reshape(len(orders), *spectrum.shape[:2]) / len(_DIRECTIONS)
-    parts = [(c[0].real, c[0].imag)]
+    parts = [np.array([c[0].real, c[0].imag])]
     parts += [np.abs([c[m] + (-1) ** m * c[-m].conj(), c[m] - (-1) ** m * c[-m].conj()]) for m in (1, 2)]
     return np.array(parts).transpose(2, 0, 1, 3)
 

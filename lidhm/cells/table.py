@@ -13,7 +13,10 @@ RINGS = (0.07, 0.11, 0.15, 0.19)
 """Cycles per µm. A healthy cell's spectrum first reaches zero near the third."""
 
 HARMONICS = tuple(
-    f"harmonic{order}_{100 * ring:02.0f}_{part}" for order in range(3) for part in ("re", "im") for ring in RINGS
+    f"harmonic{order}_{100 * ring:02.0f}_{part}"
+    for order in range(3)
+    for part in ("re", "im")
+    for ring in RINGS
 )
 
 FIELD_SUMS = (

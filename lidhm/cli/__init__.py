@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 import click
 
 from lidhm import __version__
+from lidhm.core import memory
 from lidhm.core.errors import LidhmError, UnusableFrameError
 
 COMMANDS = {
@@ -21,12 +22,12 @@ COMMANDS = {
     "The instrument": {
         "serve": "Run the touch screen and the HTTP API.",
         "capture": "Take a hologram with the camera.",
-        "doctor": "Check this device, and say what to fix.",
+        "doctor": "Check this device, or measure a rig from its hologram.",
         "backup": "Copy the records and calibrations to a safe place.",
         "restore": "Bring a backup back.",
     },
     "Research": {
-        "train": "Fit the scores to a laboratory's own samples.",
+        "train": "Teach the model a laboratory's own infected cells.",
         "validate": "Measure both methods' accuracy on simulated blood.",
         "smear": "Look for parasites in photographs of stained smears.",
     },
@@ -63,10 +64,12 @@ class Commands(click.Group):
             raise  # click ends quietly when the reader has left
         except OSError as error:
             _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error), BAD_INPUT)
-        except MemoryError:
-            _fail("There is not enough memory. Analyse a region with --roi, or use fewer --jobs.", BAD_INPUT)
         except KeyboardInterrupt:
             _fail("Interrupted.", INTERRUPTED)
+        except Exception as error:
+            if not memory.ran_out(error):
+                raise
+            _fail("There is not enough memory. Analyse a region with --roi, or use fewer --jobs.", BAD_INPUT)
 
 
 def _fail(message: str, status: int) -> NoReturn:

@@ -27,7 +27,7 @@ def command(holograms: tuple[Path, ...], out: Path | None, name: str | None, **o
     """
     import lidhm
     from lidhm.calibration import store as calibrations
-    from lidhm.files.images import image_files
+    from lidhm.files.listing import image_files
     from lidhm.files.output import check_writable
 
     files = image_files(holograms, options["background"])

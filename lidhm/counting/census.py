@@ -43,7 +43,7 @@ class Census:
         return self.cells[self.cells["label"] == label]
 
     def excluded_share(self, reason: str) -> float:
-        count = np.count_nonzero(self.cells["reason"] == reason)
+        count = int(np.count_nonzero(self.cells["reason"] == reason))
         return count / max(count + len(self.counted), 1)
 
 
@@ -79,7 +79,7 @@ def take_census(cells: np.ndarray, donor_centre: np.ndarray | None, taught: Sequ
 
 
 def _tie_to_healthy(likelihoods: np.ndarray) -> None:
-    """Where healthy cells are scarce, so are odd ones. Left free, those would take in the heavier parasites."""
+    """Where healthy cells are scarce, so are odd ones. Left free, those would take in parasites."""
     tied = [NAMES.index(name) for name in ("healthy", "tilted", *UNEVEN)]
     likelihoods[:, tied[0]] = np.average(likelihoods[:, tied], axis=1, weights=LEAST_SHARES[tied])
     likelihoods[:, tied[1:]] = 0

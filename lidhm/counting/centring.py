@@ -16,7 +16,7 @@ LEAST_HEALTHY_CELLS, LEAST_HEALTHY_SHARE = 40, 0.05
 """With fewer, the cells that look healthy are too likely to be the faintest infected ones."""
 
 FARTHEST_SD = 5.0
-"""From the donor's centre, in differences between people. Round infected cells lie further off, or are thicker."""
+"""From the donor's centre, in differences between people. Round cells lie further off, or are thicker."""
 
 _THICKNESS = (0.75, 1.22)  # over the donor's cells: from a severe microcytosis to 38 g/dL against 31
 _MOST_CELLS = 2000  # their median is then good to a thirtieth of their spread
@@ -40,11 +40,16 @@ def distance_sd(centre: np.ndarray, donor: np.ndarray) -> float:
     return float(shipped().people.distance(features.traits(centre[None], donor))[0])
 
 
-def _settle(points: np.ndarray, centre: np.ndarray, kinds: Kinds, borrowed: bool) -> tuple[np.ndarray | None, float]:
+def _settle(
+    points: np.ndarray, centre: np.ndarray, kinds: Kinds, borrowed: bool
+) -> tuple[np.ndarray | None, float]:
     """Move twice to the median of the cells that look like discs. Returns it, and their share."""
     for is_borrowed in (borrowed, False):
         likelihoods = kinds.likelihoods(points, centre, borrowed=is_borrowed)
-        discs = mixture.responsibilities(likelihoods, mixture.fit_shares(likelihoods)) @ (kinds.roles == "disc") > 0.5
+        discs = (
+            mixture.responsibilities(likelihoods, mixture.fit_shares(likelihoods)) @ (kinds.roles == "disc")
+            > 0.5
+        )
         if discs.sum() < max(LEAST_HEALTHY_CELLS, LEAST_HEALTHY_SHARE * len(points)):
             return None, 0.0
         centre = features.centre_of(points[discs])
@@ -52,7 +57,9 @@ def _settle(points: np.ndarray, centre: np.ndarray, kinds: Kinds, borrowed: bool
 
 
 def _could_be_healthy(centre: np.ndarray, donor: np.ndarray) -> bool:
-    ours, theirs = (each[features.TRAITS.index("scatter_angle_rad")] - math.pi / 2 for each in (centre, donor))
+    ours, theirs = (
+        each[features.TRAITS.index("scatter_angle_rad")] - math.pi / 2 for each in (centre, donor)
+    )
     return _THICKNESS[0] <= ours / theirs <= _THICKNESS[1] and distance_sd(centre, donor) <= FARTHEST_SD
 
 

@@ -9,12 +9,17 @@ from lidhm.counting.model import Student
 from lidhm.counting.parasitemia import Floor
 
 LEAST_FLOOR = 0.0006
-"""Allowed for however clean the donor was, since slides differ. One field at 1,200 cells/mm² still detects 0.2%."""
+"""Allowed for however clean the donor was, since slides differ. One full field still detects 0.2%."""
 
 _USUAL_EXCESS = 0.01  # two fits of one blood differ by this much in the share of a look-alike kind
 # Allowances for how far real look-alikes may differ from simulated ones: the share of their excess that may
 # have passed for infected cells, and the share that may be infected cells.
-_LOOKALIKES = {kinds.UNEVEN: (0.15, 1.0), ("tilted", "elongated"): (0.1, 0.1), ("crenated", "white"): (0.02, 0.1)}
+_LOOKALIKES = {
+    kinds.UNEVEN: (0.15, 1.0),
+    ("tilted", "elongated"): (0.1, 0.1),
+    ("crenated", "white"): (0.02, 0.1),
+}
+_HIDDEN_BY_BORROWING = 0.007  # from another person's centre, a pure culture reads up to this much too low
 _CRENATED_AS_HEAVY = 0.25  # an error of 3% in their mass would do this
 
 
@@ -29,7 +34,9 @@ class Discs(Struct, frozen=True):
     @classmethod
     def of(cls, cells: np.ndarray) -> "Discs":
         mass_pg, absorption = (float(np.median(cells[name])) for name in ("dry_mass_pg", "absorption"))
-        return cls(mass_pg, _spread(np.log(cells["dry_mass_pg"])), absorption, _spread(cells["harmonic0_11_im"]))
+        return cls(
+            mass_pg, _spread(np.log(cells["dry_mass_pg"])), absorption, _spread(cells["harmonic0_11_im"])
+        )
 
 
 class Donor(Struct, frozen=True, kw_only=True):
@@ -50,8 +57,10 @@ class Donor(Struct, frozen=True, kw_only=True):
 
     def floor_for(self, census: Census) -> Floor:
         """The donor's floor, with room for look-alikes that the sample has and the donor had not."""
-        passed, hidden = sum(self.excess(census, *names) * np.array(both) for names, both in _LOOKALIKES.items())
+        excess = np.array([self.excess(census, *names) for names in _LOOKALIKES])
+        passed, hidden = excess @ list(_LOOKALIKES.values())
         passed += min(census.share(*kinds.HEAVY), _CRENATED_AS_HEAVY * self.excess(census, "crenated"))
+        hidden += _HIDDEN_BY_BORROWING * (census.centre is None)
         return Floor(self.floor.usual, self.floor.most + float(passed), float(hidden))
 
 

@@ -25,7 +25,7 @@ class Kinds:
         return np.array([*kinds.LEAST_SHARES, *[kinds.KINDS["lopsided"][1]] * len(self.taught)])
 
     def likelihoods(self, points: np.ndarray, centre: np.ndarray, *, borrowed: bool) -> np.ndarray:
-        """(cells, kinds). A taught kind's density, over the sum of the others', ties it to the network's scale."""
+        """(cells, kinds). A taught kind's density over the others' puts it on the network's scale."""
         inputs = features.inputs(points, centre, borrowed=borrowed)
         columns = [known := shipped().likelihoods(inputs).astype(float)]
         for kind in self.taught:

@@ -34,7 +34,9 @@ class Student(Struct, frozen=True):
     def density(self, traits: np.ndarray) -> np.ndarray:
         """Less a factor that depends only on the number of traits."""
         scale = math.prod(np.diag(self._whitening(traits.shape[1])))
-        return scale * (1 + self.distance(traits) ** 2 / (_DEGREES - 2)) ** (-(_DEGREES + traits.shape[1]) / 2)
+        return scale * (1 + self.distance(traits) ** 2 / (_DEGREES - 2)) ** (
+            -(_DEGREES + traits.shape[1]) / 2
+        )
 
     def _whitening(self, count: int) -> np.ndarray:
         covariance = np.array(self.covariance)[:count, :count]

@@ -21,7 +21,9 @@ class Floor(NamedTuple):
 
     usual: float = 0.0  # taken off the estimate
     most: float = 0.0  # taken off the lower bound, and what detection must exceed
-    hidden: float = 0.0  # the other way round: infected cells that may look uninfected, added to the upper bound
+    hidden: float = (
+        0.0  # the other way round: infected cells that may look uninfected, added to the upper bound
+    )
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ def estimate(
     rejected: np.ndarray | None = None,
     model_error: float = 0.0,
 ) -> Parasitemia:
-    """`confirmed` and `rejected` are the likelihoods of the cells that a person judged, which `profile` holds too.
+    """`confirmed` and `rejected` are the likelihoods of those cells of `profile` that a person judged.
 
     `model_error` is a standard deviation of the log odds, for how real cells differ from those taught.
     The upper bound takes no floor off, since a sample may have none.

@@ -30,7 +30,9 @@ def fields_agree(census: Census) -> Iterator[Check]:
     same_share = _homogeneous(angles, 1 / (4 * counted + 2) + _FIELD_SCATTER**2 * share * (1 - share) / 4)
 
     healthy = [field["dry_mass_pg"][field["label"] == "uninfected"] for field in fields]
-    healthy = [masses for masses in healthy if len(masses) >= LEAST_HEALTHY_CELLS and census.centre is not None]
+    healthy = [
+        masses for masses in healthy if len(masses) >= LEAST_HEALTHY_CELLS and census.centre is not None
+    ]
     masses_pg = np.array([np.median(masses) for masses in healthy])
     variances = _MASS_SPREAD**2 / np.array([len(masses) for masses in healthy]) + _MASS_SCATTER**2
     same_mass = _homogeneous(np.log(masses_pg), variances)

@@ -76,7 +76,9 @@ def _why_no_donor(calibration: Calibration) -> str:
             f"The calibration “{calibration.name}” was made for an earlier model, which missed most measured "
             "parasites. Calibrate again; the same donor's frames will do."
         )
-    return f"The donor of the calibration “{calibration.name}” was refused. {' '.join(calibration.refusals[:1])}"
+    return (
+        f"The donor of the calibration “{calibration.name}” was refused. {' '.join(calibration.refusals[:1])}"
+    )
 
 
 def _checked(result: Result, checks: Iterable[Check]) -> Result:
@@ -95,7 +97,9 @@ def _withheld(result: Result, otherwise: str = "") -> Result:
 
 def _by_paper(result: Result, calibration: Calibration, settings: Settings) -> Result:
     if calibration.paper is None:
-        return _withheld(result, "This calibration has too few cells for the paper's method. Calibrate again.")
+        return _withheld(
+            result, "This calibration has too few cells for the paper's method. Calibrate again."
+        )
     cells, figures = rules.classify(result.cells, calibration.paper, settings)
     failed = (check.advice for check in result.checks if not check.passed)
     return dataclasses.replace(result, cells=cells, paper=figures, reasons=(_NO_VERDICT, *failed))
@@ -133,7 +137,10 @@ def _with_verdicts(cells: np.ndarray, verdicts: Verdicts) -> np.ndarray:
     """Fill the operator's column, in place."""
     if verdicts:
         keys = np.array(list(verdicts)) @ (1 << 32, 1)
-        own, infected = (cells["field"].astype(np.int64) << 32) + cells["cell"], np.array(list(verdicts.values()), bool)
+        own, infected = (
+            (cells["field"].astype(np.int64) << 32) + cells["cell"],
+            np.array(list(verdicts.values()), bool),
+        )
         cells["verdict"][np.isin(own, keys[infected])] = "infected"
         cells["verdict"][np.isin(own, keys[~infected])] = "uninfected"
     return cells

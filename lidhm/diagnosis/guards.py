@@ -17,7 +17,11 @@ from lidhm.diagnosis.agreement import fields_agree
 
 LEAST_CELLS_FOR_QUIET = 500  # to say that nothing was detected
 
-OF_THE_RIG = _FIT, _LIGHT, _ALIKE = "Fit, against the donor's", "Light lost in each cell", "Healthy cells like the donor's"
+OF_THE_RIG = _FIT, _LIGHT, _ALIKE = (
+    "Fit, against the donor's",
+    "Light lost in each cell",
+    "Healthy cells like the donor's",
+)
 """The checks that fail when the donor was taken on another rig."""
 
 _MISFIT_FACTOR, _MISFIT_MARGIN = 1.2, 0.07  # density, depth and exposure move a sound frame's by less
@@ -47,8 +51,8 @@ def fits_as_the_donor(field: Measurement, donor: Donor) -> Check:
         misfit <= most,
         f"{misfit:.0%} unexplained; the donor's was {donor.misfit:.0%}",
         f"at most {most:.0%}",
-        "The cells explain less of the hologram than the donor's did. Let them settle, clean the sensor or use "
-        "a blank frame, shield the rig from stray light, and check that the light is steady.",
+        "The cells explain less of the hologram than the donor's did. Let them settle, clean the sensor or "
+        "use a blank frame, shield the rig from stray light, and check that the light is steady.",
     )
 
 
@@ -81,8 +85,8 @@ def check_sample(census: Census, donor: Donor) -> Iterator[Check]:
         discs is not None or len(healthy) < len(census.counted) / 2,
         "yes" if discs else f"{len(healthy):,} that are too unlike them to judge by",
         "like them, or too few to matter",
-        "The cells look like discs, but not like the donor's. Check the rig, and calibrate with blood that "
-        "was prepared as this was.",
+        "The cells look like discs, but not like the donor's. Shield the rig from stray light, and calibrate "
+        "with blood that was prepared as this was.",
     )
     yield _is_blood(census, discs)
     large = census.excluded_share("large")
@@ -132,8 +136,8 @@ def check_quiet(census: Census, donor: Donor) -> Iterator[Check]:
         donor.excess(census, "crenated") <= _MOST_EXCESS,
         f"{crenated:.1%}; the donor had {donor.shares['crenated']:.1%}",
         "at most 5 points more",
-        f"{crenated:.0%} of the cells are crenated, more than the donor had, and they can hide infected ones. "
-        "Prepare a fresh sample with albumin in the diluent, or calibrate on this lot.",
+        f"{crenated:.0%} of the cells are crenated, more than the donor had, and they can hide infected "
+        "ones. Prepare a fresh sample with albumin in the diluent, or calibrate on this lot.",
     )
     uneven = census.share(*kinds.UNEVEN)
     yield Check(
@@ -148,9 +152,12 @@ def check_quiet(census: Census, donor: Donor) -> Iterator[Check]:
 
 
 def _is_blood(census: Census, discs: Discs | None) -> Check:
-    """Beads are round and all alike. With no healthy cell among them, only lopsided cells are surely blood."""
+    """Beads are round and all alike. With no healthy cells, only lopsided ones are surely blood."""
     flagged = census.labelled("infected")
-    groups = [*([discs] if discs else []), *([Discs.of(flagged)] if len(flagged) >= _LEAST_FOR_SPREAD else [])]
+    groups = [
+        *([discs] if discs else []),
+        *([Discs.of(flagged)] if len(flagged) >= _LEAST_FOR_SPREAD else []),
+    ]
     spread = min((group.mass_spread for group in groups), default=np.inf)
     lopsided = census.infected - census.share(*kinds.IMAGINED)
     return Check(
@@ -159,6 +166,6 @@ def _is_blood(census: Census, discs: Discs | None) -> Check:
         ("healthy discs" if discs else f"no healthy discs, {lopsided:.0%} lopsided")
         + (f"; mass varies by {spread:.0%}" if groups else ""),
         f"healthy discs, or mostly lopsided cells; by at least {_NARROWEST_SPREAD:.0%}",
-        "The objects are too round or too alike to be told from beads. They may be crenated, heavily infected "
-        "or not blood. Prepare a fresh sample, and examine a stained smear.",
+        "The objects are too round or too alike to be told from beads. They may be crenated, heavily "
+        "infected or not blood. Prepare a fresh sample, and examine a stained smear.",
     )

@@ -11,7 +11,9 @@ from lidhm.files.tables import read_table
 _TRUTHS = ("infected", "uninfected", "")
 
 
-def read_labels(path: Path, numbers: Sequence[str], optional: Sequence[str] = ()) -> dict[str, dict[str, np.ndarray]]:
+def read_labels(
+    path: Path, numbers: Sequence[str], optional: Sequence[str] = ()
+) -> dict[str, dict[str, np.ndarray]]:
     """Each sample's `truth`, `simulated` and those columns of numbers, without the excluded objects.
 
     The `optional` columns of numbers come too, if the table has them.

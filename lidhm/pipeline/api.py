@@ -8,6 +8,7 @@ from typing import Unpack
 
 from lidhm.calibration import store as calibrations
 from lidhm.calibration.record import Calibration
+from lidhm.calibration.training import train_calibration
 from lidhm.core.errors import CalibrationError, FileError
 from lidhm.core.progress import Progress, silent
 from lidhm.files import formats, output
@@ -16,7 +17,6 @@ from lidhm.pipeline.measure import measure
 from lidhm.pipeline.options import AnyPath, Options
 from lidhm.pipeline.result import Result
 from lidhm.pipeline.sources import AnyHologram, Image, each, holograms, paths
-from lidhm.calibration.training import train_calibration
 
 
 def analyze(

@@ -24,7 +24,9 @@ _SIMULATED_REFERENCE = (
 )
 
 
-def judge(fields: Sequence[Measurement], calibration: Calibration | None, verdicts: Verdicts | None = None) -> Result:
+def judge(
+    fields: Sequence[Measurement], calibration: Calibration | None, verdicts: Verdicts | None = None
+) -> Result:
     """The result for one sample. With no calibration, the built-in reference serves where it fits."""
     verdicts, usable = verdicts or {}, [field for field in fields if not field.problem]
     if calibration and not calibration.may_judge(simulated=all(field.source.simulated for field in usable)):
@@ -59,7 +61,10 @@ def _by_reference(result: Result) -> Result:
 def build_calibration(holograms: Iterable[Hologram], name: str, progress: Progress = silent) -> Calibration:
     """Measure a donor by both methods. One that is refused comes back with `refusals`."""
     both = [
-        [dataclasses.replace(field, picture=None) for field in measure_by(hologram, ("default", "paper"), progress)]
+        [
+            dataclasses.replace(field, picture=None)
+            for field in measure_by(hologram, ("default", "paper"), progress)
+        ]
         for hologram in holograms
     ]
     return calibration_of([pair[0] for pair in both], [pair[1] for pair in both], name)

@@ -33,7 +33,9 @@ def measure(hologram: Hologram, progress: Progress = silent) -> Measurement:
     return measure_by(hologram, (hologram.settings.method,), progress)[0]
 
 
-def measure_by(hologram: Hologram, methods: Sequence[Method], progress: Progress = silent) -> list[Measurement]:
+def measure_by(
+    hologram: Hologram, methods: Sequence[Method], progress: Progress = silent
+) -> list[Measurement]:
     """Likewise by each of several methods, which share the fringes and the focus."""
     by_method = [msgspec.structs.replace(hologram.settings, method=method) for method in methods]
     if hologram.settings.pixel_um > COARSEST_PIXEL_UM:
@@ -47,12 +49,14 @@ def measure_by(hologram: Hologram, methods: Sequence[Method], progress: Progress
         fringes = normalise.contrast(hologram, window)
         focus = find_focus(fringes, hologram.settings)
     except UnusableFrameError as error:
-        return [Measurement(hologram.source, settings, new_table(0), problem=str(error)) for settings in by_method]
+        return [
+            Measurement(hologram.source, settings, new_table(0), problem=str(error)) for settings in by_method
+        ]
     return [_measure(hologram.source, settings, fringes, window, focus, progress) for settings in by_method]
 
 
 def warm(settings: Settings, shape: Shape) -> None:
-    """Make the plans and workspaces that such a frame needs, by measuring one of scattered points."""
+    """Make the workspaces that such a frame needs, by measuring one of scattered points."""
     random = np.random.default_rng(0)
     pixels = cv2.blur(random.random(shape, np.float32), (3, 3))
     depth_um = settings.z_um or float(np.sqrt(np.prod(settings.z_range_um)))
@@ -101,7 +105,7 @@ def _measure(
         fringes_box=(left + x, top + y, central.shape[1], central.shape[0]),
         crowded=tuple((box[0] + left, box[1] + top, box[2], box[3]) for box in crowded),
     )
-    focus = msgspec.structs.replace(focus, centre_px=(focus.centre_px[0] + left, focus.centre_px[1] + top))
+    focus = focus.shifted((left, top))
     misfit = retrieval.misfit(energies)
     checks = check_frame(cells, misfit, shape[0] * shape[1] * (beam.pixel_um / 1000) ** 2, settings)
     return Measurement(source, settings, cells, focus, picture, checks, misfit=misfit)

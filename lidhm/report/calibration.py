@@ -4,6 +4,11 @@ from lidhm.calibration.record import Calibration
 from lidhm.files.settings import to_plain
 from lidhm.report import page, terminal, wording
 
+_WAVELENGTH = (
+    "A hologram cannot show its wavelength, and haemoglobin is in proportion to it. If the donor's blood "
+    "count gives another mean cell haemoglobin, the rig check says what is wrong."
+)
+
 
 def as_text(calibration: Calibration) -> str:
     headline, meaning = _verdict(calibration)
@@ -34,9 +39,16 @@ def _verdict(calibration: Calibration) -> tuple[str, str]:
 def _key_figures(calibration: Calibration) -> list[tuple[str, str]]:
     return [
         ("Cells counted", f"{calibration.cell_count:,}"),
-        ("Mean cell haemoglobin", f"{calibration.mch_pg:.1f} pg"),
+        (
+            "Mean cell haemoglobin",
+            f"{calibration.mch_pg:.1f} pg, if the light is {calibration.settings.wavelength_nm:g} nm",
+        ),
         ("Focus", f"{calibration.focus_um:,.1f} µm"),
-        *([("A detection must exceed", wording.percent(100 * donor.floor.most))] if (donor := calibration.donor) else []),
+        *(
+            [("A detection must exceed", wording.percent(100 * donor.floor.most))]
+            if (donor := calibration.donor)
+            else []
+        ),
     ]
 
 
@@ -52,4 +64,7 @@ def _origin(calibration: Calibration) -> list[tuple[str, str]]:
 
 def _notes(calibration: Calibration) -> list[str]:
     assumed = (sentence for source in calibration.sources for sentence in source.assumptions)
-    return list(dict.fromkeys([*([wording.SIMULATED_INPUT] if calibration.simulated else []), *assumed]))
+    lines = (
+        [wording.SIMULATED_INPUT] if calibration.simulated else [] if calibration.refusals else [_WAVELENGTH]
+    )
+    return list(dict.fromkeys([*lines, *assumed]))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lidhm.optics.results import Focus
+from lidhm.optics.results import LEAST_CONFIDENCE, Focus
 from lidhm.report import page, pictures, wording
 
 DASHES = {"uninfected": (), "infected": (4, 1.2), "unclassified": (1, 1.2)}
@@ -23,7 +23,7 @@ class _Line(NamedTuple):
 
 
 def focus_curve(focus: Focus) -> str:
-    """Each sharpness metric against depth, with the chosen depth."""
+    """Each sharpness metric and the fit against depth, with the chosen depth if there is one."""
     order = np.argsort(focus.curve_depths_um)
     depths_um = np.array(focus.curve_depths_um)[order]
     styles = [(pictures.COLOURS[label], dashes) for label, dashes in DASHES.items()]
@@ -31,7 +31,12 @@ def focus_curve(focus: Focus) -> str:
         _Line(name, *styles[index % len(styles)], depths_um, np.array(values)[order])
         for index, (name, values) in enumerate(focus.curves.items())
     ]
+    if focus.misfits:
+        tried_um, misfits = np.array(focus.misfits).T
+        lines.append(_Line("Fit", *styles[len(lines) % len(styles)], tried_um, misfits.min() / misfits))
     ticks = {0.0: "0", 0.5: "0.5", 1.0: "1"}
+    if focus.confidence is not None and focus.confidence < LEAST_CONFIDENCE:
+        return _chart(lines, "Depth (µm)", ticks)
     return _chart(lines, f"Depth (µm); chosen: {focus.depth_um:,.1f}", ticks, focus.depth_um)
 
 

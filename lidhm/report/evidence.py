@@ -61,7 +61,13 @@ def _most_typical(healthy: np.ndarray) -> np.ndarray:
 
 def _values(cells: np.ndarray) -> list[list[float]]:
     """Field (from 1), cell, probability, mass and lopsidedness."""
-    columns = cells["field"] + 1, cells["cell"], cells["probability"], cells["dry_mass_pg"], cells["lopsidedness"]
+    columns = (
+        cells["field"] + 1,
+        cells["cell"],
+        cells["probability"],
+        cells["dry_mass_pg"],
+        cells["lopsidedness"],
+    )
     return np.nan_to_num(np.column_stack(columns)).round(3).tolist()
 
 

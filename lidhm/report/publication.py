@@ -7,18 +7,8 @@ import numpy as np
 
 from lidhm.diagnosis.result import Result
 from lidhm.files import images
-from lidhm.report import image_figures, statistics_figures, tables, views
+from lidhm.report import image_figures, plotting, statistics_figures, tables, views
 
-_STYLE = {
-    "svg.fonttype": "none",  # text stays editable
-    "svg.hashsalt": "lidhm",  # the same run gives the same file
-    "font.size": 8,
-    "axes.titlesize": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
-    "figure.constrained_layout.use": True,
-}
 _CHOSEN_CELLS = 2  # of each label
 _FEWEST_CELLS = 3  # for any statistic
 
@@ -34,7 +24,7 @@ def write(result: Result, folder: Path) -> None:
         images.write_map(folder / name, field.picture.label_mask(), field.picture.sample_pixel_um)
     sheets = tables.paper_tables(result.paper) if result.paper else {}
 
-    with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
+    with matplotlib.rc_context(plotting.STYLE):
         figures = {"stages": image_figures.stages(views.most_telling(fields))}
         chosen = np.concatenate([views.examples(result, label, _CHOSEN_CELLS) for label in views.COUNTED])
         if chosen.size:

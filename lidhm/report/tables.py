@@ -15,7 +15,15 @@ from lidhm.paper.rules import Counts, PaperResult
 Columns = Mapping[str, Sequence[Any] | np.ndarray]
 
 _ROWS_AT_ONCE = 2000
-_DECIMALS = {"px": 3, "um": 2, "um2": 3, "pg": 3, "index": 5, "elongation": 6, "probability": 6}  # by a name's end
+_DECIMALS = {
+    "px": 3,
+    "um": 2,
+    "um2": 3,
+    "pg": 3,
+    "index": 5,
+    "elongation": 6,
+    "probability": 6,
+}  # by a name's end
 
 
 def write(path: Path, columns: Columns) -> None:
@@ -32,7 +40,9 @@ def write_cells(path: Path, cells: np.ndarray) -> None:
     with path.open("wb") as file:
         file.write(f"{','.join(names)}\r\n".encode())
         for start in range(0, len(cells), _ROWS_AT_ONCE):
-            rows = zip(*(_plain(name, cells[name][start : start + _ROWS_AT_ONCE]) for name in names), strict=True)
+            rows = zip(
+                *(_plain(name, cells[name][start : start + _ROWS_AT_ONCE]) for name in names), strict=True
+            )
             text = msgspec.json.encode(list(rows))[2:-2].replace(b"],[", b"\r\n")
             file.write(text.replace(b"null", b"").replace(b'"', b"") + b"\r\n")
 

@@ -18,9 +18,12 @@ TRUTH = np.dtype(
     + [(name, float) for name in ("z_um", "dry_mass_pg", "area_um2", "mean_phase_rad", "peak_phase_rad")]
     + [("variant", "U12")]
 )
-_KIND_OF_VARIANT = {"early": "trophozoite", "late": "trophozoite", "half_round": "round", "half_heavy": "heavy"} | dict.fromkeys(
-    ("small", "irregular", "lumpy", "tilted", "cupped"), "healthy"
-)
+_KIND_OF_VARIANT = {
+    "early": "trophozoite",
+    "late": "trophozoite",
+    "half_round": "round",
+    "half_heavy": "heavy",
+} | dict.fromkeys(("small", "irregular", "lumpy", "tilted", "cupped"), "healthy")
 
 
 @dataclass(frozen=True)

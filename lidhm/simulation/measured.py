@@ -34,7 +34,7 @@ LIMITS = {
 """The numbers that make a shape, in order."""
 
 VOLUME_FL = 94.0
-"""What the measured healthy cells are taken to hold: they are as wide as the disc of Evans and Fung (1972)."""
+"""What the measured healthy cells are taken to hold: they are as wide as Evans and Fung's disc."""
 
 TABLE = Path(__file__).with_name("shapes.csv")
 

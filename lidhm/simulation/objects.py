@@ -29,7 +29,9 @@ class Traits(NamedTuple):
 
 
 _ROUNDED = Traits(roundness=(0.6, 1), bumps=(0, 0.12))
-_PIGMENTED = _ROUNDED._replace(pigment_pg=(0, 0.4), pigment_radius_um=(0.5, 0.9), pigment_absorbance_um2=(0, 0.3))
+_PIGMENTED = _ROUNDED._replace(
+    pigment_pg=(0, 0.4), pigment_radius_um=(0.5, 0.9), pigment_absorbance_um2=(0, 0.3)
+)
 
 # Nobody has measured these for us, and the count model is fitted on them, so the ranges are wide.
 IMAGINED = {
@@ -70,7 +72,12 @@ DIMPLE_CV = 0.3
 EVANS_FUNG_RADIUS_UM, EVANS_FUNG_VOLUME_FL = 3.91, 94.0
 THICKNESS_OVER_WIDTH = 0.33
 IRREGULAR_SPREAD, IRREGULAR_LEAN = 1.6, 0.3
-LUMP = {"body_share": (0.06, 0.25), "body_radius": (0.35, 0.65), "body_reach": (0.6, 1.1), "body_turn_rad": (-1.6, 1.6)}
+LUMP = {
+    "body_share": (0.06, 0.25),
+    "body_radius": (0.35, 0.65),
+    "body_reach": (0.6, 1.1),
+    "body_turn_rad": (-1.6, 1.6),
+}
 SMALL_VOLUME = (0.45, 0.75)  # relative to the sample's mean
 
 

@@ -32,7 +32,8 @@ class Scene(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         float, Meta(ge=20, le=45, description="Mean haemoglobin concentration in a cell, in g/dL")
     ] = 33.0
     cell_width: Annotated[
-        float, Meta(ge=0.7, le=1.4, description="Width of a red cell, relative to the usual one for its volume")
+        float,
+        Meta(ge=0.7, le=1.4, description="Width of a red cell, relative to the usual one for its volume"),
     ] = 1.0
     ideal_discs: Annotated[
         bool, Meta(description="Draw healthy cells as the disc of Evans and Fung, not as measured ones")
@@ -52,7 +53,9 @@ class Scene(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     irregular_pct: Annotated[
         Percent, Meta(description="Cells that vary more than measured ones, in % of uninfected red cells")
     ] = 1.0
-    lumpy_pct: Annotated[Percent, Meta(description="Lopsided cells of full mass, in % of uninfected ones")] = 0.1
+    lumpy_pct: Annotated[
+        Percent, Meta(description="Lopsided cells of full mass, in % of uninfected ones")
+    ] = 0.1
     tilted_pct: Annotated[
         Percent, Meta(description="Cells that lean or stand on edge, in % of uninfected ones")
     ] = 0.5
@@ -145,7 +148,9 @@ class Scene(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def odd_pct(self) -> dict[str, float]:
         """Uninfected cells that are not plain discs. The rarer kinds give way to crenated and long ones."""
         asked = {"echinocyte": self.crenated_pct, "elongated": self.elongated_pct}
-        rare = {kind: getattr(self, f"{kind}_pct") for kind in ("small", "irregular", "lumpy", "tilted", "cupped")}
+        rare = {
+            kind: getattr(self, f"{kind}_pct") for kind in ("small", "irregular", "lumpy", "tilted", "cupped")
+        }
         room = min(1, max(0, 100 - sum(asked.values())) / (sum(rare.values()) or 1))
         return asked | {kind: room * pct for kind, pct in rare.items()}
 

@@ -15,7 +15,7 @@ RIGS, PEOPLE_PER_RIG = 190, 3
 
 _FOCUS_ERROR_UM = (-2, 5)  # mean and standard deviation
 
-_MIXTURE = {  # every kind is far commoner than in life, so that each has examples
+_MIXTURE: dict[str, Any] = {  # every kind is far commoner than in life, so that each has examples
     "trophozoites_pct": 14,
     "schizonts_pct": 5,
     "round_pct": 6,
@@ -63,7 +63,9 @@ def _rig(random: np.random.Generator) -> tuple[dict[str, float], dict[str, Any]]
         "wavelength_nm": nominal["wavelength_nm"] + random.uniform(-7, 7),
         "bandwidth_nm": nominal["bandwidth_nm"] * random.uniform(0.8, 1.3),
         "pixel_um": sometimes(0.12, 1.1, 2.2, 1.55),
-        "depth_um": random.uniform(400, 900) if narrow else sometimes(0.2, 500, 2400, random.uniform(850, 1400)),
+        "depth_um": random.uniform(400, 900)
+        if narrow
+        else sometimes(0.2, 500, 2400, random.uniform(850, 1400)),
         "pinhole_um": sometimes(0.3, 50, 220, 50),
         "glare_pct": sometimes(0.3, 0, 16),
         "crosstalk_pct": sometimes(0.4, 0, 40),
@@ -74,7 +76,7 @@ def _rig(random: np.random.Generator) -> tuple[dict[str, float], dict[str, Any]]
 
 
 def _person(seed: int, rig: dict[str, Any], ideal: bool, random: np.random.Generator) -> Scene:
-    own = {
+    own: dict[str, Any] = {
         "depth_um": rig["depth_um"] * random.uniform(0.88, 1.12),
         "depth_spread_um": random.exponential(3.5),
         "exposure": min(random.lognormal(-0.2, 0.5), 1.4),

@@ -9,13 +9,18 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-from scipy.optimize import least_squares
+from scipy.optimize import OptimizeResult, least_squares
 
 from lidhm.simulation import measured
 from lidhm.simulation.descriptors import describe, paths_nm
 from lidhm.simulation.parts import ALPHA_UM3_PER_PG, OBJECT
 
-_STAGES = {"uninfected": "healthy", "early trophozoite": "early", "late trophozoite": "late", "schizont": "schizont"}
+_STAGES = {
+    "uninfected": "healthy",
+    "early trophozoite": "early",
+    "late trophozoite": "late",
+    "schizont": "schizont",
+}
 _CREDIT = "# Fitted by lidhm.study.fit_shapes to cells measured by Park et al. 2016, PLoS ONE 11:e0163045."
 
 # How far each descriptor may be out: a constant, and a share of its distance from a value.
@@ -67,7 +72,7 @@ def fit(row: Mapping[str, float], rng: np.random.Generator) -> tuple[np.ndarray,
         around = residuals(np.vstack([scaled, scaled + _STEP * np.eye(len(scaled))]))
         return (around[1:] - around[0]).T / _STEP
 
-    fits = []
+    fits: list[OptimizeResult] = []
     while len(fits) < _STARTS and all(each.cost > _GOOD_COST for each in fits):
         start = dict(zip(measured.LIMITS, _PLAIN, strict=False)) | {
             "radius_um": np.sqrt(row["Area"] / np.pi) - 0.4,

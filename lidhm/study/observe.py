@@ -57,6 +57,8 @@ def _variants(found: Measurement, truth: np.ndarray) -> np.ndarray:
     places, true_places = (np.c_[table["x_px"], table["y_px"]] for table in (found.cells, truth))
     apart_um, rows = cKDTree(places * found.settings.pixel_um).query(true_places * found.settings.pixel_um)
     variants[rows[apart_um < _SAME_OBJECT_UM]] = truth["variant"][apart_um < _SAME_OBJECT_UM]
-    cells = (apart_um < _MERGED_UM) & (truth["dry_mass_pg"] > LIGHTEST_RED_CELL_PG) & (truth["kind"] != "dust")
+    cells = (
+        (apart_um < _MERGED_UM) & (truth["dry_mass_pg"] > LIGHTEST_RED_CELL_PG) & (truth["kind"] != "dust")
+    )
     variants[np.bincount(rows[cells], minlength=len(variants)) > 1] = "doublet"
     return variants

@@ -86,7 +86,12 @@ def samples(seed: int, quick: bool) -> Iterator[Sample]:
 
     def sample(group: str, name: str, frames: int, size: tuple[int, int], **traits: Any) -> Sample:
         (width_px, height_px), frames = (_SMALL, 1) if quick else (size, frames)
-        usual = {"width_px": width_px, "height_px": height_px, "cells_per_mm2": 900, "tilt_um_per_mm": (3.0, -2.0)}
+        usual: dict[str, Any] = {
+            "width_px": width_px,
+            "height_px": height_px,
+            "cells_per_mm2": 900,
+            "tilt_um_per_mm": (3.0, -2.0),
+        }
         return Sample(group, name, tuple(Scene(seed=next(seeds), **usual | traits) for _ in range(frames)))
 
     def someone(late_stage_pct: float = 0) -> dict[str, Any]:
@@ -113,5 +118,7 @@ def samples(seed: int, quick: bool) -> Iterator[Sample]:
     for pct in () if quick else 6 * _HEAVY_PCT:
         yield sample("heavy", f"{pct:g}%", 1, _SMALL, heavy_pct=pct, **someone())
     for group, table in ("cultures", CULTURES), ("confounders", CONFOUNDERS), ("never quiet", NEVER_QUIET):
-        for name, traits in list(table.items())[: 0 if quick and group != "confounders" else 1 if quick else None]:
+        for name, traits in list(table.items())[
+            : 0 if quick and group != "confounders" else 1 if quick else None
+        ]:
             yield sample(group, name, 3, _SMALL, **traits)

@@ -1,4 +1,4 @@
-"""Rebuilding the count model and the built-in reference from the simulator: `python -m lidhm.study.reference`."""
+"""Rebuilding the count model and the built-in reference: `python -m lidhm.study.reference`."""
 
 import os
 

@@ -12,7 +12,15 @@ from lidhm.report.wording import percent
 from lidhm.study.validation import Run
 
 _VARIANTS = {
-    "Healthy, odd ones included": ("healthy", "small", "irregular", "lumpy", "tilted", "cupped", "echinocyte"),
+    "Healthy, odd ones included": (
+        "healthy",
+        "small",
+        "irregular",
+        "lumpy",
+        "tilted",
+        "cupped",
+        "echinocyte",
+    ),
     "Rings": ("ring",),
     "Early trophozoites": ("early",),
     "Late trophozoites": ("late",),
@@ -40,7 +48,9 @@ def write(runs: Sequence[Run], folder: Path) -> str:
     (folder / "tables.md").write_text(text, "utf-8")
     (folder / "runs.json").write_bytes(stored.encode(runs))
     _linearity_plot(_of(runs, "limits", "linearity")).savefig(folder / "linearity.png", dpi=110)
-    _confounder_plot([run for run in _of(runs, "confounders") if run.fields == 1]).savefig(folder / "confounders.png", dpi=110)
+    _confounder_plot([run for run in _of(runs, "confounders") if run.fields == 1]).savefig(
+        folder / "confounders.png", dpi=110
+    )
     return text
 
 
@@ -80,9 +90,20 @@ def _limits(runs: Sequence[Run]) -> str:
             _reading(run.ci95_pct and run.ci95_pct[1] for run in group),
             _reading(run.paper_pct for run in group),
         )
-        for group in _grouped(sorted(runs, key=lambda run: (run.fields, len(run.name), run.name)), "fields", "name")
+        for group in _grouped(
+            sorted(runs, key=lambda run: (run.fields, len(run.name), run.name)), "fields", "name"
+        )
     ]
-    header = ("Cells/mm²", "Fields", "Cells", "Detected", "No number", "Median", "Upper bound", "Paper's rule")
+    header = (
+        "Cells/mm²",
+        "Fields",
+        "Cells",
+        "Detected",
+        "No number",
+        "Median",
+        "Upper bound",
+        "Paper's rule",
+    )
     return _table(header, rows)
 
 
@@ -97,10 +118,17 @@ def _by_sample(runs: Sequence[Run], title: str) -> str:
 
 
 def _coverage(runs: Sequence[Run]) -> str:
-    groups = {"0.2%": "limits", "0.5% to 100%": "linearity", "Heavy cells, 0.5% to 3%": "heavy", "Cultures": "cultures"}
+    groups = {
+        "0.2%": "limits",
+        "0.5% to 100%": "linearity",
+        "Heavy cells, 0.5% to 3%": "heavy",
+        "Cultures": "cultures",
+    }
     rows = []
     for name, group in groups.items():
-        given = [(run.late_stage_pct, run.ci95_pct) for run in _of(runs, group) if run.ci95_pct and run.fields == 1]
+        given = [
+            (run.late_stage_pct, run.ci95_pct) for run in _of(runs, group) if run.ci95_pct and run.fields == 1
+        ]
         held = sum(low <= round(true_pct, 9) <= high for true_pct, (low, high) in given)
         rows.append((name, _share(held, len(given))))
     return _table(("Samples", "The 95% interval holds the truth"), rows)
@@ -108,7 +136,9 @@ def _coverage(runs: Sequence[Run]) -> str:
 
 def _flags(runs: Sequence[Run]) -> str:
     """What is flagged follows a sample's shares, so samples with few infected cells are shown apart."""
-    runs = [run for run in _of(runs, "healthy", "limits", "linearity", "heavy", "cultures") if run.fields == 1]
+    runs = [
+        run for run in _of(runs, "healthy", "limits", "linearity", "heavy", "cultures") if run.fields == 1
+    ]
     few, many = ([run for run in runs if (run.late_stage_pct > 5) == heavy] for heavy in (False, True))
 
     def flagged(some: Sequence[Run], variants: Sequence[str], by: str = "") -> str:

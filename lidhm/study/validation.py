@@ -70,7 +70,10 @@ def _run(sample: Sample, fields: Sequence[Field], calibration: Calibration) -> R
     results, counts = [], []
     for method in _METHODS:
         results.append(judge([field[method].measurement for field in fields], calibration))
-        kinds, labels = np.concatenate([field[method].variants for field in fields]), results[-1].cells["label"]
+        kinds, labels = (
+            np.concatenate([field[method].variants for field in fields]),
+            results[-1].cells["label"],
+        )
         counts += [
             dict(Counter(kinds[chosen].tolist())) for chosen in (labels != "excluded", labels == "infected")
         ]

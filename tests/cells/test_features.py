@@ -104,14 +104,20 @@ def test_harmonics_are_the_bessel_sums_and_no_rotation_changes_them():
 
     share, found = summed(0)
     for order, part, name in (1, share.real, "harmonic1_11_re"), (2, share.imag, "harmonic2_11_im"):
-        wave = special.jv(order, 2 * np.pi * 0.11 * abs(offsets_um)) * np.exp(-1j * order * np.angle(offsets_um))
+        wave = special.jv(order, 2 * np.pi * 0.11 * abs(offsets_um)) * np.exp(
+            -1j * order * np.angle(offsets_um)
+        )
         assert found[name] == pytest.approx([2 * abs((part * wave).sum())], rel=0.03)
     turned = summed(1.0)[1]
-    assert np.ravel([turned[name] for name in HARMONICS]) == pytest.approx(np.ravel([found[name] for name in HARMONICS]), abs=1e-3)
+    assert np.ravel([turned[name] for name in HARMONICS]) == pytest.approx(
+        np.ravel([found[name] for name in HARMONICS]), abs=1e-3
+    )
     assert found["lopsidedness"] > 0.1
 
 
 def test_each_cell_knows_its_nearest_neighbour():
     centres = np.random.default_rng(0).uniform(5, 59, (40, 2))
     found = sums.field_sums(np.ones((64, 64), complex), centres, np.ones(40), 2.0)
-    assert found["neighbour_um"] == pytest.approx(np.minimum(2 * KDTree(centres).query(centres, 2)[0][:, 1], 20))
+    assert found["neighbour_um"] == pytest.approx(
+        np.minimum(2 * KDTree(centres).query(centres, 2)[0][:, 1], 20)
+    )

@@ -25,17 +25,25 @@ def drawn(count, share, seed=0, odd=0.02):
 @pytest.mark.parametrize("share", [0.01, 0.3, 0.99])
 def test_the_shares_are_those_that_a_general_optimiser_finds(share):
     likelihoods = drawn(3000, share)
-    best = optimize.minimize(lambda x: -np.log(likelihoods @ np.exp(x) / np.exp(x).sum()).sum(), np.zeros(4)).x
+    best = optimize.minimize(
+        lambda x: -np.log(likelihoods @ np.exp(x) / np.exp(x).sum()).sum(), np.zeros(4)
+    ).x
     assert fit_shares(likelihoods) == pytest.approx(np.exp(best) / np.exp(best).sum(), abs=3e-4)
 
 
-@pytest.mark.parametrize(("infected", "count"), [(0, 1000), (12, 1000), (500, 1000), (1000, 1000), (9, 200_000)])
+@pytest.mark.parametrize(
+    ("infected", "count"), [(0, 1000), (12, 1000), (500, 1000), (1000, 1000), (9, 200_000)]
+)
 def test_with_no_doubt_the_interval_is_the_binomials(infected, count):
     likelihoods = np.where((np.arange(count) < infected)[:, None], [1e-12, 1], [1, 1e-12])
     found = estimate(profile(likelihoods, np.array([False, True])), Floor())
-    assert found.best == pytest.approx(infected / count, rel=0.005, abs=1e-7) and found.detected == (infected > 0)
+    assert found.best == pytest.approx(infected / count, rel=0.005, abs=1e-7) and found.detected == (
+        infected > 0
+    )
     for bound in {found.low, found.high} - {0, 1}:
-        drop = stats.binom.logpmf(infected, count, infected / count) - stats.binom.logpmf(infected, count, bound)
+        drop = stats.binom.logpmf(infected, count, infected / count) - stats.binom.logpmf(
+            infected, count, bound
+        )
         assert drop == pytest.approx(stats.chi2.ppf(0.95, 1) / 2, abs=0.05)
     assert found.low <= infected / count <= found.high and found.low < found.high
 
@@ -77,5 +85,7 @@ def test_confirming_never_lowers_the_count_and_rejecting_never_raises_it(share, 
 def test_a_verdict_on_every_cell_leaves_only_the_verdicts():
     likelihoods = drawn(1000, 0.05)
     likeliest = np.argsort(-likelihoods @ INFECTED)
-    found = estimate(profile(likelihoods, INFECTED), Floor(), likelihoods[likeliest[:20]], likelihoods[likeliest[20:]])
+    found = estimate(
+        profile(likelihoods, INFECTED), Floor(), likelihoods[likeliest[:20]], likelihoods[likeliest[20:]]
+    )
     assert found.best == pytest.approx(0.02, rel=0.1)

@@ -1,7 +1,6 @@
 """Right on infected blood, quiet on healthy blood, and silent where it cannot know."""
 
 import dataclasses
-
 from pathlib import Path
 
 import cv2
@@ -119,7 +118,9 @@ def test_a_simulated_donor_never_judges_a_real_frame(lab):
 
 
 @pytest.mark.parametrize(
-    "changed", [{"threshold_offset_rad": 0.4}, {"threshold_window_px": 9}, {"bandwidth_nm": 10}, {"source_mm": 20}], ids=str
+    "changed",
+    [{"threshold_offset_rad": 0.4}, {"threshold_window_px": 9}, {"bandwidth_nm": 10}, {"source_mm": 20}],
+    ids=str,
 )
 def test_a_sample_must_be_measured_as_its_donor_was(lab, changed):
     field = lab.field(schizonts_pct=3)
@@ -134,16 +135,23 @@ def test_a_threshold_that_loses_light_cells_is_refused_in_a_donor_too(lab):
 
 def test_a_dried_film_gives_masses_and_no_number(lab):
     wet, dry = (
-        lidhm.analyze(lab.simulated().hologram(), calibration=lab.donor(), mount=mount) for mount in ("wet", "dry")
+        lidhm.analyze(lab.simulated().hologram(), calibration=lab.donor(), mount=mount)
+        for mount in ("wet", "dry")
     )
     assert dry.status == "withheld" and "dried film" in dry.reasons[0]
     assert dry.cells["dry_mass_pg"] == pytest.approx(wet.cells["dry_mass_pg"] * 0.2 / 0.43, rel=1e-4)
 
 
-@pytest.mark.parametrize(("other", "why"), [({"schizonts_pct": 10, "seed": 3}, "infected"), ({"mcv_fl": 60}, "pg")])
+@pytest.mark.parametrize(
+    ("other", "why"), [({"schizonts_pct": 10, "seed": 3}, "infected"), ({"mcv_fl": 60}, "pg")]
+)
 def test_fields_that_cannot_be_one_sample_are_not_pooled(lab, other, why):
     result = judge([lab.field(seed=7), lab.field(**other)], lab.donor())
-    assert result.status == "withheld" and "cannot be of one sample" in result.reasons[0] and why in result.reasons[0]
+    assert (
+        result.status == "withheld"
+        and "cannot be of one sample" in result.reasons[0]
+        and why in result.reasons[0]
+    )
 
 
 def test_a_few_heavy_cells_are_inside_the_interval_detected_or_not(lab):
@@ -155,7 +163,8 @@ def test_a_few_heavy_cells_are_inside_the_interval_detected_or_not(lab):
 def test_cropping_a_frame_by_a_pixel_hardly_moves_its_count(lab):
     hologram = lab.simulated(trophozoites_pct=17).hologram()
     whole, cropped = (
-        lidhm.analyze(hologram, calibration=lab.donor(), roi=(0, 0, side, side)).parasitemia_pct for side in (1024, 1023)
+        lidhm.analyze(hologram, calibration=lab.donor(), roi=(0, 0, side, side)).parasitemia_pct
+        for side in (1024, 1023)
     )
     assert cropped == pytest.approx(whole, abs=0.4)
 
@@ -218,7 +227,9 @@ def test_an_unfit_donor_is_refused_but_serves_the_papers_method(lab, traits, why
 
 
 def test_a_refused_donor_is_not_made_active_even_if_none_is(lab):
-    assert lidhm.calibrate(lab.simulated(schizonts_pct=3).hologram()).refusals and calibrations.active() is None
+    assert (
+        lidhm.calibrate(lab.simulated(schizonts_pct=3).hologram()).refusals and calibrations.active() is None
+    )
 
 
 def test_a_simulated_donor_does_not_displace_a_real_one(lab):

@@ -46,7 +46,9 @@ def test_labelled_cells_give_a_calibration_with_its_accuracy(lab, tmp_path):
 
 
 def test_a_table_labelled_under_the_first_format_still_teaches(lab):
-    trained = lidhm.train([Path(__file__).with_name("written-by-0.1.0") / "labels.csv"], calibration=lab.donor())
+    trained = lidhm.train(
+        [Path(__file__).with_name("written-by-0.1.0") / "labels.csv"], calibration=lab.donor()
+    )
     assert [len(kind.centre) for kind in trained.donor.taught] == [7]
     assert judge([lab.field(schizonts_pct=3)], trained).status == "detected"
     assert judge([lab.field()], trained).status == "not_detected"

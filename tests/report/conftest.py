@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 from lidhm.calibration.record import Calibration
+from lidhm.cells.blood import BloodIndices
 from lidhm.cells.measurement import PICTURE_RANGE_RAD, Measurement, Picture
 from lidhm.cells.table import FEATURES, new_table
 from lidhm.core.hologram import Source
 from lidhm.core.quality import Check
 from lidhm.core.settings import Settings
 from lidhm.diagnosis.result import Result
-from lidhm.cells.blood import BloodIndices
 from lidhm.optics.results import Focus
 from lidhm.paper import rules as paper
 

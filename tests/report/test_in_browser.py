@@ -70,11 +70,17 @@ def test_a_reader_can_page_through_every_flagged_cell_and_see_its_evidence(page,
     while page.locator("#next").is_enabled():
         page.click("#next")
         seen += page.locator("#cells button").all_inner_texts()
-    assert [text.split()[0] for text in seen] == [f"#{n}" for n in flagged["cell"][np.argsort(-flagged["score"])]]
+    assert [text.split()[0] for text in seen] == [
+        f"#{n}" for n in flagged["cell"][np.argsort(-flagged["score"])]
+    ]
 
     page.locator("#cells button").last.click()
     least = flagged[flagged["score"].argmin()]
-    expect(page.locator("#about-cell")).to_contain_text(f"#{least['cell']}: probability {least['probability']:.0%}")
+    expect(page.locator("#about-cell")).to_contain_text(
+        f"#{least['cell']}: probability {least['probability']:.0%}"
+    )
     assert float(page.inner_text("#peak")) == pytest.approx(3, abs=0.6)
     green = "id => document.getElementById(id).getContext('2d').getImageData(80, 80, 1, 1).data[1]"
-    assert page.evaluate(green, "cell") > page.evaluate(green, "healthy") + 40  # on one scale, and twice as high
+    assert (
+        page.evaluate(green, "cell") > page.evaluate(green, "healthy") + 40
+    )  # on one scale, and twice as high

@@ -33,7 +33,9 @@ CORRELATIONS = {  # there, of volume with area and with the peak, and of the las
 @functools.cache
 def described(stage):
     as_measured = Scene(mcv_fl=measured.VOLUME_FL, mchc_g_per_dl=37)
-    found = descriptors.describe(descriptors.paths_nm(objects.make(stage, 800, as_measured, np.random.default_rng(0))))
+    found = descriptors.describe(
+        descriptors.paths_nm(objects.make(stage, 800, as_measured, np.random.default_rng(0)))
+    )
     return np.array([found[name] for name in NAMES])
 
 
@@ -61,7 +63,11 @@ def test_descriptors_of_a_gaussian_ellipse():
 
 def test_the_fit_recovers_a_shape_from_its_descriptors():
     cell = objects.make("late", 1, Scene(), np.random.default_rng(1))
-    row = {name: float(values[0]) for name, values in descriptors.describe(descriptors.paths_nm(cell)).items()}
+    row = {
+        name: float(values[0]) for name, values in descriptors.describe(descriptors.paths_nm(cell)).items()
+    }
     cell["parts"] = measured.as_parts(fit_shapes.fit(row, np.random.default_rng(0))[0][None])
     again = descriptors.describe(descriptors.paths_nm(cell))
-    assert [again[name][0] for name in NAMES] == pytest.approx([row[name] for name in NAMES], rel=0.06, abs=0.02)
+    assert [again[name][0] for name in NAMES] == pytest.approx(
+        [row[name] for name in NAMES], rel=0.06, abs=0.02
+    )

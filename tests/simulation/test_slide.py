@@ -21,7 +21,25 @@ def diameter_um(things):
     return 2 * things["parts"]["radius_um"][:, 0]
 
 
-@pytest.mark.parametrize("kind", [*objects.IMAGINED, *objects.MEASURED, "irregular", "lumpy", "small", "ghost", "fragment", "pigment", "merozoite", "doublet", "white", "platelet", "dust", "bead"])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        *objects.IMAGINED,
+        *objects.MEASURED,
+        "irregular",
+        "lumpy",
+        "small",
+        "ghost",
+        "fragment",
+        "pigment",
+        "merozoite",
+        "doublet",
+        "white",
+        "platelet",
+        "dust",
+        "bead",
+    ],
+)
 def test_what_is_drawn_has_its_mass_and_stays_within_its_reach(kind):
     things = made(kind, 40)
     mass, _ = parts.draw(things, AXIS_UM)

@@ -38,6 +38,11 @@ def test_the_shipped_model_is_what_the_simulator_and_the_solver_give():
     infected = kinds.ROLES == "infected"
     assert np.mean((expected @ infected > 0.5) == infected[true]) > 0.9
     assert (expected @ infected).sum() == pytest.approx(infected[true].sum(), rel=0.06)
-    assert np.mean((fresh.likelihoods(inputs) @ infected > fresh.likelihoods(inputs) @ ~infected) == infected[true]) > 0.8
+    assert (
+        np.mean(
+            (fresh.likelihoods(inputs) @ infected > fresh.likelihoods(inputs) @ ~infected) == infected[true]
+        )
+        > 0.8
+    )
     lopsided = kinds.NAMES.index("lopsided")
     assert fresh.kinds[lopsided].centre == pytest.approx(model.shipped().kinds[lopsided].centre, abs=0.08)
