@@ -17,7 +17,7 @@ LEAST_INFECTED = 60
 
 _LEAST_FOR_A_KIND = 25
 _LEAST_ENRICHED = 0.3
-_FLAG_RATIO = 10  # of the densities, taught kinds over uninfected ones
+_FLAG_RATIO = 50  # of the densities, taught kinds over uninfected ones
 _LEAST_SENSITIVITY, _MOST_FALSE_ALARMS = 0.5, 0.01
 
 

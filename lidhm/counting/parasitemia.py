@@ -56,7 +56,7 @@ def estimate(
     detected = bool(len(verdicts[0]) or cautious.drop[0] > DETECTION_DROP)
     best, low, high = usual.peak(), cautious.bounds()[0] if detected else 0.0, bare.bounds()[1]
     low, high = min(low, best), min(max(high, best) + floor.hidden, 1.0)
-    return Parasitemia(detected, best, _widened(low, best, model_error), _widened(high, best, model_error))
+    return Parasitemia(detected, best, _widened(low, best, -model_error), _widened(high, best, model_error))
 
 
 class _Curve(NamedTuple):
@@ -101,8 +101,8 @@ def _curve(profile: Profile, floor: float, confirmed: np.ndarray, rejected: np.n
 
 
 def _widened(bound: float, best: float, error: float) -> float:
-    """Add the model's own error to one side of the interval, in quadrature on the log odds."""
+    """Add the model's own error to the side of the interval that its sign gives, in quadrature on the log odds."""
     if not error or not (0 < bound < 1 and 0 < best < 1):
         return bound
     far, centre = (np.log(share / (1 - share)) for share in (bound, best))
-    return float(1 / (1 + np.exp(-centre - np.copysign(np.hypot(far - centre, 1.96 * error), far - centre))))
+    return float(1 / (1 + np.exp(-centre - np.copysign(np.hypot(far - centre, 1.96 * error), error))))

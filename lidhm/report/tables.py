@@ -19,7 +19,7 @@ _DECIMALS = {
     "px": 3,
     "um": 2,
     "um2": 3,
-    "pg": 3,
+    "pg": 5,
     "index": 5,
     "elongation": 6,
     "probability": 6,

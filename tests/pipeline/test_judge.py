@@ -16,6 +16,8 @@ FIRST_FORMAT = Path(__file__).with_name("written-by-0.1.0")
 
 
 def late_stage_pct(truth):
+    """Of the cells that are clear of the edge."""
+    truth = truth[np.maximum(abs(truth["x_px"] - 511.5), abs(truth["y_px"] - 511.5)) < 511.5 - 56]
     infected = np.isin(truth["kind"], ["trophozoite", "schizont", "round", "heavy"])
     return 100 * infected.sum() / (infected | np.isin(truth["kind"], ["healthy", "echinocyte", "ring"])).sum()
 

@@ -8,12 +8,13 @@ import lidhm
 from lidhm.core.errors import CancelledError, SettingError
 from lidhm.optics import tiles
 from lidhm.pipeline.measure import measure
+from lidhm.simulation import Scene, simulate
 
 
 def matches(cells, truth, margin_px=72, side_px=1024):
     """The healthy cells away from the edge, and the row that was found for each."""
     places = np.c_[truth["x_px"], truth["y_px"]]
-    wanted = (truth["kind"] == "healthy") & ((places > margin_px) & (places < side_px - margin_px)).all(
+    wanted = (truth["variant"] == "healthy") & ((places > margin_px) & (places < side_px - margin_px)).all(
         axis=1
     )
     distance, row = cKDTree(np.c_[cells["x_px"], cells["y_px"]]).query(places[wanted])
@@ -34,13 +35,29 @@ def matches(cells, truth, margin_px=72, side_px=1024):
     ids=str,
 )
 def test_depth_and_dry_mass_of_each_cell(lab, traits):
-    true, found = matches(lab.field(**traits).cells, lab.simulated(**traits).truth)
+    discs = traits | {"ideal_discs": True}
+    true, found = matches(lab.field(**discs).cells, lab.simulated(**discs).truth)
     # Thicker discs are stronger diverging lenses, and their sharpest plane lies 5 µm too far.
     thick = traits in ({"mcv_fl": 110}, {"wavelength_nm": 460})
     assert np.median(found["z_um"] - true["z_um"]) == pytest.approx(4 if thick else 0, abs=4)
     errors = np.abs(found["dry_mass_pg"] / true["dry_mass_pg"] - 1)
     assert np.median(errors) < 0.03 and np.percentile(errors, 95) < 0.08
     assert np.median(found["area_um2"] / true["area_um2"]) == pytest.approx(1, abs=0.12)
+
+
+@pytest.mark.parametrize("led", [{}, {"bandwidth_nm": 26}, {"bandwidth_nm": 38, "depth_um": 1200}], ids=str)
+def test_measured_cells_are_weighed_under_an_led_that_is_unlike_its_data_sheet(lab, led):
+    made = lab.simulated(**led)
+    true, found = matches(lidhm.analyze(made.hologram(), bandwidth_nm=32).cells, made.truth)
+    assert np.median(np.abs(found["dry_mass_pg"] / true["dry_mass_pg"] - 1)) < 0.03
+
+
+def test_a_bead_too_thick_for_the_discs_formula_is_weighed_too():
+    beads = {"cells_per_mm2": 0, "beads_per_mm2": 60, "bead_diameter_um": 10}
+    made = simulate(Scene(width_px=512, height_px=512, **beads))
+    cells = measure(made.hologram()).cells
+    masses_pg = cells["dry_mass_pg"][cells["reason"] != "edge"]
+    assert np.median(masses_pg) == pytest.approx(made.truth["dry_mass_pg"][0], rel=0.1)
 
 
 def test_the_papers_method_finds_the_cells_too(lab):

@@ -79,7 +79,7 @@ def test_a_reader_can_page_through_every_flagged_cell_and_see_its_evidence(page,
     expect(page.locator("#about-cell")).to_contain_text(
         f"#{least['cell']}: probability {least['probability']:.0%}"
     )
-    assert float(page.inner_text("#peak")) == pytest.approx(3, abs=0.6)
+    assert float(page.inner_text("#peak")) == pytest.approx(3.3, abs=0.4)  # the drawn cell's sharp edge rings
     green = "id => document.getElementById(id).getContext('2d').getImageData(80, 80, 1, 1).data[1]"
     assert (
         page.evaluate(green, "cell") > page.evaluate(green, "healthy") + 40

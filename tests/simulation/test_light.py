@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 from scipy import fft, integrate
 
-from lidhm.simulation import Scene, grid, light, objects, slide
+from lidhm.simulation import Scene, grid, light, objects, parts, slide
 
 NOTHING = np.zeros(0, objects.OBJECT)
 SCENE = Scene(width_px=256, height_px=256)
@@ -38,7 +38,7 @@ def plain_hologram(scene, things):
     mass, attenuation = np.zeros((2, side * fine, side * fine), np.float32)
     for thing in things:
         top, left = (round(thing[axis] * fine) + fine // 2 - 30 for axis in ("y_px", "x_px"))
-        drawn = objects.draw(thing[None], np.arange(-30, 31, dtype=np.float32) * np.float32(step_um))
+        drawn = parts.draw(thing[None], np.arange(-30, 31, dtype=np.float32) * np.float32(step_um))
         for plane, patch in zip((mass, attenuation), drawn, strict=True):
             plane[top : top + 61, left : left + 61] += patch[0]
     f = fft.fftfreq(side * fine, step_um).astype(np.float32)
@@ -64,7 +64,7 @@ def test_matches_a_plain_calculation_on_a_fine_grid():
 def test_on_axis_intensity_of_a_phase_disc(monkeypatch):
     radius_um, phase_rad, scene = 12.0, 1.0, IDEAL
     monkeypatch.setattr(
-        objects, "_profile", lambda part, axis: (np.hypot(axis, axis[:, None]) < part["radius_um"]) * 1.0
+        parts, "_profile", lambda part, axis: (np.hypot(axis, axis[:, None]) < part["radius_um"]) * 1.0
     )
     disc = placed(["bead"], replace(scene, bead_diameter_um=2 * radius_um))
     disc["parts"]["mass_pg"][:, 0] = phase_rad * 0.525 / (2 * np.pi * 0.2) * np.pi * radius_um**2
@@ -102,7 +102,7 @@ def test_only_absorbed_light_is_missing(kind):
     scene = Scene(width_px=768, height_px=768, depth_um=800)
     thing = placed([kind], scene, [(384.3, 383.6)])
     axis_um = np.arange(-60, 61, dtype=np.float32) / 10
-    absorbed_um2 = (1 - np.exp(-2 * objects.draw(thing, axis_um)[1])).sum() / 100
+    absorbed_um2 = (1 - np.exp(-2 * parts.draw(thing, axis_um)[1])).sum() / 100
     missing_um2 = (1 - hologram(scene, thing).astype(float)).sum() * scene.sample_pixel_um**2
     # Each of these scatters over 5 µm² worth of light beyond the band.
     assert missing_um2 == pytest.approx(absorbed_um2, abs=0.3)

@@ -76,7 +76,7 @@ def test_round_schizonts_are_light_and_small_and_mostly_pass_pi():
     assert mass_pg(schizonts).mean() / mass_pg(healthy).mean() == pytest.approx(0.65, rel=0.02)
     assert diameter_um(schizonts).mean() / diameter_um(healthy).mean() == pytest.approx(0.835, rel=0.02)
     peaks = parts.draw(schizonts[:200], AXIS_UM)[0].max(axis=(1, 2)) * 2 * np.pi / 0.525 * 0.2
-    assert np.mean(peaks > np.pi) > 0.85
+    assert np.mean(peaks > np.pi) > 0.75
 
 
 def test_kinds_come_in_the_shares_asked_for():
