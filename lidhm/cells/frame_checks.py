@@ -6,6 +6,7 @@ from lidhm.core.quality import Check
 from lidhm.core.settings import Settings
 
 _MOST_PER_MM2, _MOST_CROWDED = 1800, 0.3
+_BROKEN_MISFIT, _MOST_IF_BROKEN = 0.35, 1400  # near 3,000 cells/mm² the solver fails, and finds only half
 _MEDIAN_MASS_PG = (10, 48)  # from a culture of schizonts in small cells to the largest red cells
 _WORST_MISFIT = 0.5  # real holograms that reconstruct well leave up to 0.39
 _HIGHEST_THRESHOLD_RAD = 0.45  # the lightest infected cells stand about 0.6 above their surroundings
@@ -25,10 +26,11 @@ def check_frame(
 ) -> tuple[Check, ...]:
     """`misfit` is None with the paper's method, which fits nothing and whose masses are a quarter out."""
     masses_pg = cells["dry_mass_pg"][cells["label"] != "excluded"]
-    checks = [*([_DRY] if settings.mount == "dry" else []), _crowding(cells, area_mm2)]
+    crowding = _crowding(cells, area_mm2, misfit or 0)
+    checks = [_DRY, crowding] if settings.mount == "dry" else [crowding]
     if misfit is not None and settings.threshold_offset_rad > _HIGHEST_THRESHOLD_RAD:
         checks.append(_threshold(settings.threshold_offset_rad))
-    if misfit is not None and len(masses_pg) >= _LEAST_TO_JUDGE:
+    if misfit is not None and len(masses_pg) >= _LEAST_TO_JUDGE and crowding.passed:
         checks += [_mass(float(np.median(masses_pg))), _fit(misfit)]
     return tuple(checks)
 
@@ -44,16 +46,17 @@ def _threshold(offset_rad: float) -> Check:
     )
 
 
-def _crowding(cells: np.ndarray, area_mm2: float) -> Check:
+def _crowding(cells: np.ndarray, area_mm2: float, misfit: float) -> Check:
     per_mm2, crowded = (
         len(cells) / area_mm2,
         np.count_nonzero(cells["reason"] == "crowded") / max(len(cells), 1),
     )
+    most_per_mm2 = _MOST_PER_MM2 if misfit <= _BROKEN_MISFIT else _MOST_IF_BROKEN
     return Check(
         "Crowding",
-        bool(per_mm2 <= _MOST_PER_MM2 and crowded <= _MOST_CROWDED),
+        bool(per_mm2 <= most_per_mm2 and crowded <= _MOST_CROWDED),
         f"{per_mm2:,.0f} objects/mm², {crowded:.0%} in crowded regions",
-        f"at most {_MOST_PER_MM2:,} and {_MOST_CROWDED:.0%}",
+        f"at most {most_per_mm2:,} and {_MOST_CROWDED:.0%}",
         "There are too many cells to reconstruct. Dilute the sample further.",
     )
 

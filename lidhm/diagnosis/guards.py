@@ -24,7 +24,7 @@ OF_THE_RIG = _FIT, _LIGHT, _ALIKE = (
 )
 """The checks that fail when the donor was taken on another rig."""
 
-_MISFIT_FACTOR, _MISFIT_MARGIN = 1.2, 0.07  # density, depth and exposure move a sound frame's by less
+_MISFIT_FACTOR, _MISFIT_MARGIN = 1.2, 0.055  # density, depth and exposure move a sound frame's by less
 _ABSORPTION_MARGIN = 0.25  # about a tenth of the light straying
 _DEFOCUS_MARGIN = 0.045  # depths that spread by about 14 µm; false alarms begin near 20
 _WIDEST_SPREAD, _NARROWEST_SPREAD = 1.5, 0.05

@@ -22,6 +22,7 @@ Support = Callable[[np.ndarray], np.ndarray]
 """From a wrapped phase to the points of it that are kept."""
 
 _FRINGE_ENERGY = 0.98
+_SHADING_POINTS = 61  # what is smooth over so many grid points is uneven light, which no cell explains
 _NOISE_BLUR = 1.2  # grid points
 
 
@@ -97,7 +98,17 @@ def misfit_energies(field: TileField) -> np.ndarray:
     """
     if field.refined is None:
         return np.zeros(2)
-    left, fringes = field.refined.unexplained[field.grid.core], field.refined.fringes[field.grid.core]
+    # Cells off the frame cast fringes into its border, which would make a small frame's fit look bad.
+    reach = round(field.beam.reach_px() * field.grid.scale)
+    borders = [min(reach, (seen.stop - seen.start) // 4) for seen in field.grid.seen]
+    inner = tuple(
+        slice(max(core.start, seen.start + border), min(core.stop, seen.stop - border))
+        for core, seen, border in zip(field.grid.core, field.grid.seen, borders, strict=True)
+    )
+    left, fringes = field.refined.unexplained[inner], field.refined.fringes[inner]
+    if not left.size:
+        return np.zeros(2)
+    left = left - cv2.blur(left, (_SHADING_POINTS, _SHADING_POINTS))
     smooth_left, smooth_fringes = (cv2.GaussianBlur(a, (0, 0), _NOISE_BLUR) for a in (left, fringes))
     noise_kept = 1 / (4 * np.pi * _NOISE_BLUR**2 * float(np.mean(field.grid.passband(field.beam) ** 2)))
     whole, smooth, signal = (cv2.norm(a, cv2.NORM_L2SQR) for a in (left, smooth_left, smooth_fringes))

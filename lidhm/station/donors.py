@@ -98,15 +98,14 @@ def for_analysis(
 
 
 def faults(fields: Sequence[Measurement]) -> tuple[str, ...]:
-    """Why these fields of a donor would be refused, apart from their being too few. The first cause leads."""
+    """Why these fields of a donor would be refused, apart from their being too few: the first cause."""
     try:
         checks = calibration_of(fields, fields, "donor").checks
     except UnusableFrameError:
         return tuple(dict.fromkeys(field.problem for field in fields if field.problem))
-    of_frames = {check.name for field in fields for check in field.checks}
-    failed = [check for check in checks if not check.passed and check.name != enough_cells(0).name]
-    # What is wrong with the frames themselves explains whatever else looks wrong.
-    return tuple(check.advice for check in [c for c in failed if c.name in of_frames] or failed)
+    return tuple(check.advice for check in checks if not check.passed and check.name != enough_cells(0).name)[
+        :1
+    ]
 
 
 def saved_as(record: Record) -> Calibration | None:

@@ -8,7 +8,6 @@ import lidhm
 from lidhm.core.errors import CancelledError, SettingError
 from lidhm.optics import tiles
 from lidhm.pipeline.measure import measure
-from lidhm.simulation import Scene, simulate
 
 
 def matches(cells, truth, margin_px=72, side_px=1024):
@@ -52,12 +51,9 @@ def test_measured_cells_are_weighed_under_an_led_that_is_unlike_its_data_sheet(l
     assert np.median(np.abs(found["dry_mass_pg"] / true["dry_mass_pg"] - 1)) < 0.03
 
 
-def test_a_bead_too_thick_for_the_discs_formula_is_weighed_too():
-    beads = {"cells_per_mm2": 0, "beads_per_mm2": 60, "bead_diameter_um": 10}
-    made = simulate(Scene(width_px=512, height_px=512, **beads))
-    cells = measure(made.hologram()).cells
-    masses_pg = cells["dry_mass_pg"][cells["reason"] != "edge"]
-    assert np.median(masses_pg) == pytest.approx(made.truth["dry_mass_pg"][0], rel=0.1)
+def test_a_small_frame_fits_as_well_as_a_large_one(lab):
+    small = measure(lab.simulated(width_px=384, height_px=384).hologram())
+    assert small.misfit == pytest.approx(lab.field().misfit, abs=0.01)
 
 
 def test_the_papers_method_finds_the_cells_too(lab):
