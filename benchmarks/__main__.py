@@ -5,24 +5,31 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
-from benchmarks import product
+from benchmarks import product, small
 
-GROUPS = ("whole", "scale", "batch", "features", "floor", "peers", "service")
+GROUPS = ("whole", "batch", "screen", "small", "peers", "features", "floor")
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("groups", nargs="*", default=GROUPS, help=", ".join(GROUPS))
 parser.add_argument("--plain", type=Path, help="the source paper's method as a plain script, to time beside")
+parser.add_argument("--earlier", type=Path, help="the tree of an earlier release, to reconstruct beside")
+parser.add_argument("--plankton", type=Path, help="a folder of Holo2's holograms, in place of simulated ones")
 arguments = parser.parse_args()
 
+start = time.perf_counter()
 with tempfile.TemporaryDirectory() as scratch:
     folder = Path(scratch)
     os.environ["LIDHM_HOME"] = str(folder / "home")
     for group in arguments.groups:
         if group == "whole":
             product.whole(folder, arguments.plain)
-        elif group in ("peers", "service"):  # in a process of their own, with threads of their own
-            subprocess.run([sys.executable, "-m", f"benchmarks.{group}"], check=True)
+        elif group == "small":
+            small.reconstruct(folder, arguments.plankton, arguments.earlier)
+        elif group == "peers":  # in a process of its own, with threads of its own
+            subprocess.run([sys.executable, "-m", "benchmarks.peers"], check=True)
         else:
             getattr(product, group)(folder)
+print(f"\nThis took {time.perf_counter() - start:.0f} s.")

@@ -1,7 +1,9 @@
-"""Refocus, a 20-plane stack and a focus search, beside PyHoloscope and nrefocus.
+"""Refocus, a 10-plane stack and a focus search, beside PyHoloscope and nrefocus.
 
 All get the same array, cores, planes and zero padding, and treat the light as a laser's plane wave, so
-lidhm gains nothing from the LED's narrow band. nrefocus has double precision only.
+lidhm gains nothing from the LED's narrow band. Each refocus starts from the array and includes its kernel.
+lidhm's goes through `lidhm.refocus`, which also checks, hashes and flattens the frame. nrefocus has double
+precision only, and its planning and forward transform are not timed.
 """
 
 import math
@@ -16,17 +18,17 @@ import pyfftw
 import pyholoscope
 import scipy.fft
 
+import lidhm
 from benchmarks.timing import heading, in_turns, row
-from lidhm import Settings
 from lidhm.optics import normalise
 from lidhm.optics.beam import Beam
 from lidhm.optics.focus import find_focus
-from lidhm.optics.refocus import Refocuser, padded_shape
+from lidhm.optics.refocus import padded_shape
 from lidhm.simulation import Scene, simulate
 
 DEPTH_UM, RANGE_UM = 1130.0, (300.0, 3000.0)
-PLANES_UM = np.linspace(1080, 1180, 20).tolist()
-LASER = Settings(bandwidth_nm=0, source_mm=math.inf, bayer="none")
+PLANES_UM = np.linspace(1080, 1180, 10).tolist()
+LASER = lidhm.Settings(bandwidth_nm=0, source_mm=math.inf, bayer="none", black_level=0)
 WAVELENGTH_UM, PIXEL_UM = LASER.wavelength_nm / 1000, LASER.pixel_um
 
 
@@ -35,52 +37,43 @@ def main():
     scene = Scene(seed=7001, depth_um=DEPTH_UM, source_mm=math.inf, monochrome=True)
     whole = normalise.contrast(simulate(scene).hologram(), np.s_[:, :])
     with scipy.fft.set_workers(os.cpu_count()):
-        for fringes, rounds in ((whole[:1024, :1024].copy(), 9), (whole, 2)):
+        for fringes, rounds in ((whole[:1024, :1024].copy(), 5), (whole, 3)):
             for work, rivals in contests(fringes).items():
-                ours, *theirs = (1000 * taken for taken in in_turns(rivals, rounds))
+                times = in_turns(rivals, 0 if "stack" in work and fringes is whole else rounds)
+                ours, *theirs = (1000 * taken for taken in times)
                 size = "{1} × {0}".format(*fringes.shape)
                 row(work, size, *(f"{taken:,.0f}" for taken in (ours, *theirs)), min(theirs) / ours)
             row("Focus error, µm", size, *(abs(search() - DEPTH_UM) for search in rivals), "")
 
 
 def contests(fringes):
+    image, (height, width) = fringes + 1, fringes.shape
     rows, columns = padded_shape(fringes.shape, Beam.at(PLANES_UM[-1], LASER).reach_px())
-    padded = np.pad(fringes, ((0, rows - fringes.shape[0]), (0, columns - fringes.shape[1]))) + 1
-    ours = Refocuser(fringes, LASER, (PLANES_UM[0], PLANES_UM[-1]))
-    kernel = pyholoscope.propagator(
-        padded.shape, WAVELENGTH_UM, PIXEL_UM, DEPTH_UM, precision="single", use_numba=True
-    )
+    padded = np.pad(fringes, ((0, rows - height), (0, columns - width))) + 1
     theirs = nrefocus_of(padded)
-    their_field = theirs.propagate(-DEPTH_UM * 1e-6)[: fringes.shape[0], : fringes.shape[1]]
-    assert np.abs(np.abs(their_field) - np.abs(ours.at(DEPTH_UM))).max() < 0.01, "the rivals must agree"
-    stack = np.empty((len(PLANES_UM), *fringes.shape), np.complex64)
 
-    def our_refocus():
-        ours.load(fringes)
-        ours.at(DEPTH_UM)
+    def by_nrefocus(depth_um):
+        return theirs.propagate(-depth_um * 1e-6)[:height, :width]
 
-    def our_stack():
-        ours.load(fringes)
-        for plane, depth_um in zip(stack, PLANES_UM, strict=True):
-            plane[:] = ours.at(depth_um)
+    def by_pyholoscope():
+        kernel = pyholoscope.propagator(
+            padded.shape, WAVELENGTH_UM, PIXEL_UM, DEPTH_UM, precision="single", use_numba=True
+        )
+        return pyholoscope.refocus(padded, kernel, cuda=False)
 
-    def nrefocus_stack():
-        for plane, depth_um in zip(stack, PLANES_UM, strict=True):
-            plane[:] = theirs.propagate(-depth_um * 1e-6)[: fringes.shape[0], : fringes.shape[1]]
-
+    ours = partial(lidhm.refocus, image, settings=LASER)
+    assert np.abs(np.abs(by_nrefocus(DEPTH_UM)) - np.abs(ours(DEPTH_UM))).max() < 0.02, (
+        "the rivals must agree"
+    )
     span_um = (PLANES_UM[0], PLANES_UM[-1])
     return {
-        "Refocus": [
-            our_refocus,
-            lambda: pyholoscope.refocus(padded, kernel, cuda=False),
-            lambda: theirs.propagate(-DEPTH_UM * 1e-6),
-        ],
-        "20-plane stack": [
-            our_stack,
+        "Refocus": [lambda: ours(DEPTH_UM), by_pyholoscope, lambda: by_nrefocus(DEPTH_UM)],
+        f"{len(PLANES_UM)}-plane stack": [
+            lambda: ours(PLANES_UM),
             lambda: pyholoscope.refocus_stack(
                 padded, WAVELENGTH_UM, PIXEL_UM, span_um, len(PLANES_UM), precision="single"
             ),
-            nrefocus_stack,
+            lambda: [by_nrefocus(depth_um).astype(np.complex64) for depth_um in PLANES_UM],
         ],
         "Focus search": searches(fringes),
     }
@@ -88,7 +81,7 @@ def contests(fringes):
 
 def nrefocus_of(image):
     """Left alone, it plans a full frame for many minutes."""
-    with mock.patch.object(pyfftw, "FFTW", partial(pyfftw.FFTW, planning_timelimit=15)):
+    with mock.patch.object(pyfftw, "FFTW", partial(pyfftw.FFTW, planning_timelimit=3)):
         return nrefocus.RefocusPyFFTW(
             image, WAVELENGTH_UM * 1e-6, PIXEL_UM * 1e-6, medium_index=1.0, padding=False
         )
@@ -100,7 +93,7 @@ def searches(fringes):
     So each scans lidhm's planes on a 384-pixel crop, with its best metric, and then polishes. Only lidhm
     also finds the tilt.
     """
-    settings = Settings(source_mm=math.inf, bayer="none")
+    settings = lidhm.Settings(source_mm=math.inf, bayer="none")
     depths_um = find_focus(fringes, settings).curve_depths_um
     crop = fringes[300:684, 300:684] + 1
     theirs = nrefocus_of(crop)

@@ -1,28 +1,35 @@
 """Whole commands and Python calls, on simulated frames that nothing was tuned to."""
 
+import csv
+import importlib.util
 import itertools
+import json
 import shutil
 import statistics
 import sys
 import time
-from functools import partial
+from functools import cache, partial
 from unittest import mock
 
 import lidhm
-from benchmarks.timing import LIDHM, heading, in_turns, row, run, seconds
+from benchmarks.service import Client
+from benchmarks.timing import LIDHM, heading, row, run, seconds
 from lidhm.core.home import cache_folder
-from lidhm.files.images import write_hologram
+from lidhm.files.images import read_holograms, write_hologram
 from lidhm.optics import fft, tiles
 from lidhm.simulation import Scene, simulate
+from tests.web.service import serving
 
+FULL = {"width_px": 4056, "height_px": 3040}
 SMALL = {"width_px": 1282, "height_px": 962}  # a tenth of a full frame's pixels
 BATCH = 20
+CROWDED_PER_MM2 = 1500  # 43,000 cells in a full frame
 _numbers = itertools.count()
 
 
 def frame(folder, name, **traits):
     if not (path := folder / f"{name}.png").exists():
-        made = simulate(Scene(**traits))
+        made = simulate(Scene(**FULL | traits))
         write_hologram(path, made.pixels, made.sidecar)
     return path
 
@@ -31,14 +38,19 @@ def fresh(folder):
     return folder / f"out-{next(_numbers)}"
 
 
+@cache
 def prepared(folder):
     """A full frame and a small one of infected blood, and an active calibration."""
-    if not (folder / "donor.png").exists():
-        lidhm.calibrate(frame(folder, "donor", seed=7002))
+    lidhm.calibrate(frame(folder, "donor", seed=7002))
     infected = {"schizonts_pct": 2, "depth_um": 1070, "tilt_um_per_mm": (3, 2)}
-    return frame(folder, "full", seed=7003, **infected), frame(
-        folder, "small", seed=7004, **infected, **SMALL
-    )
+    full = frame(folder, "full", seed=7003, cells_per_mm2=290, **infected)
+    return full, frame(folder, "small", seed=7004, **infected, **SMALL)
+
+
+@cache
+def single_s(folder):
+    """One `lidhm analyze` of the full frame, against which others are held."""
+    return statistics.median(analyze(folder, prepared(folder)[0])[0] for _ in range(3))
 
 
 def analyze(folder, *arguments):
@@ -46,85 +58,101 @@ def analyze(folder, *arguments):
 
 
 def whole(folder, plain):
-    full, _ = prepared(folder)
-    rivals = {
-        "Default method": lambda: analyze(folder, full),
-        "Paper's method": lambda: analyze(folder, full, "--method", "paper"),
+    """Whole processes, in turns, so that each ratio is of neighbours in time."""
+    (full, _), donor = prepared(folder), folder / "donor.png"
+    crowded = frame(folder, "crowded", seed=7005, cells_per_mm2=CROWDED_PER_MM2)
+
+    def first():
+        shutil.rmtree(cache_folder(), ignore_errors=True)
+        return analyze(folder, full)
+
+    works = {
+        "default": lambda: analyze(folder, full),
+        "paper": lambda: analyze(folder, full, "--method", "paper"),
+        "crowded": lambda: analyze(folder, crowded),
+        "figures": lambda: analyze(folder, full, "--figures"),
+        "donor": lambda: analyze(folder, donor),
+        "calibrate": lambda: run(LIDHM, "calibrate", donor, "--out", fresh(folder)),
+        "first": first,
     }
     if plain:
-        run(sys.executable, plain, "calibrate", folder / "donor.png", "--out", limits := fresh(folder))
-        rivals["Plain script"] = lambda: run(
+        run(sys.executable, plain, "calibrate", folder / "small.png", "--out", limits := fresh(folder))
+        works["plain"] = lambda: run(
             sys.executable, plain, "analyze", full, "--calibration", limits, "--out", fresh(folder)
         )
-    rounds = [[rival() for rival in rivals.values()] for _ in range(4)][1:]
-    heading(
-        "A full frame, whole process", "Program", "Seconds", "Peak MB", "Times faster than the plain script"
-    )
-    for number, name in enumerate(rivals):
-        ratio = statistics.median(taken[-1][0] / taken[number][0] for taken in rounds) if plain else ""
-        row(
-            name,
-            statistics.median(taken[number][0] for taken in rounds),
-            round(max(taken[number][1] for taken in rounds)),
-            ratio,
-        )
-    shutil.rmtree(cache_folder())
-    cold_s, cold_mb = analyze(folder, full)
-    row("Default method, no cached plans", cold_s, round(cold_mb), "")
+    works["figures"]()  # Matplotlib lists the fonts once
+    rounds = [{name: work() for name, work in works.items()} for _ in range(2 if plain else 3)]
+
+    def compare(title, name, other_title, other, faster=False):
+        ratio = statistics.median(taken[name][0] / taken[other][0] for taken in rounds)
+        ours, theirs = (statistics.median(taken[each][0] for taken in rounds) for each in (name, other))
+        peak_mb = round(max(taken[name][1] for taken in rounds))
+        row(title, ours, peak_mb, other_title, theirs, f"{1 / ratio:.3g} times faster" if faster else ratio)
+
+    heading("A full frame, whole process", "Work", "Seconds", "Peak MB", "Beside", "Seconds", "Ratio")
+    if plain:
+        compare("`analyze`", "default", "The plain script", "plain", faster=True)
+        compare("`analyze --method paper`", "paper", "The plain script", "plain", faster=True)
+    else:
+        compare("`analyze --method paper`", "paper", "`analyze`", "default")
+    compare("43,000 cells", "crowded", "8,400 cells", "default")
+    compare("`calibrate`", "calibrate", "`analyze` of the same frame", "donor")
+    compare("`analyze --figures`", "figures", "`analyze`", "default")
+    compare("The first run on a machine", "first", "A later one", "default")
+
+    run(LIDHM, "analyze", crowded, "--out", out := fresh(folder))
+    heading("What a crowded frame leaves", "File", "MB", "Seconds to open")
+    table, report = out / "cells.csv", out / "report.html"
+    read = partial(seconds, lambda: list(csv.reader(table.read_text("utf-8").splitlines())))
+    row("`cells.csv`, with Python's `csv`", table.stat().st_size / 1e6, read())
+    row("`report.html`, in Chromium", report.stat().st_size / 1e6, _opening_s(report))
 
 
-def scale(folder):
-    full, small = prepared(folder)
-    sparse, dense = (
-        frame(folder, f"cells-{n}", seed=7005, cells_per_mm2=n, width_px=2028, height_px=1520)
-        for n in (150, 1500)
-    )
-    heading("Scale", "Work", "Seconds", "Beside", "Seconds", "Ratio")
+def _opening_s(page_path):
+    if not (shutil.which("chromium") and importlib.util.find_spec("playwright")):
+        return "needs Chromium and Playwright"
+    from playwright.sync_api import sync_playwright
 
-    def compare(name, work, other, beside):
-        ours, theirs = in_turns([work, beside], 3)
-        row(name, ours, other, theirs, ours / theirs)
-
-    help_s, numpy_s = (
-        statistics.median(run(*command)[0] for _ in range(9))
-        for command in ((LIDHM, "--help"), (sys.executable, "-c", "import numpy"))
-    )
-    row("`lidhm --help`", help_s, "`import numpy`", numpy_s, help_s / numpy_s)
-    compare("Ten times the pixels", lambda: lidhm.analyze(full), "1282 × 962", lambda: lidhm.analyze(small))
-    compare(
-        "Ten times the cells", lambda: lidhm.analyze(dense), "150 cells/mm²", lambda: lidhm.analyze(sparse)
-    )
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        return seconds(lambda: page.goto(page_path.as_uri()))
 
 
 def batch(folder):
-    prepared(folder)
-    made, paths = (
-        simulate(Scene(seed=7006, schizonts_pct=1)),
-        [folder / f"copy-{n}.png" for n in range(BATCH)],
-    )
-    for path in paths:
-        made.pixels[0, 0] += 1  # so that no stored result can answer for it
-        write_hologram(path, made.pixels, made.sidecar)
-    heading("Many full frames", "Work", "Seconds", "Peak MB")
-    separate = [analyze(folder, path) for path in paths]
-    row(f"{BATCH} commands", sum(taken for taken, _ in separate), round(max(peak for _, peak in separate)))
-    for name, chosen in (
-        ("4 in one command", paths[:4]),
-        (f"{BATCH} in one command", paths),
-        ("The same again", paths),
-    ):
-        taken, peak = run(LIDHM, "analyze", *chosen, "--out", folder / f"batch-{len(chosen)}")
-        row(name, taken, round(peak))
+    hologram = next(read_holograms(full := prepared(folder)[0], {}))
+    sidecar, paths = json.loads(full.with_suffix(".json").read_bytes()), []
+    for number in range(BATCH):
+        pixels = hologram.pixels.copy()
+        pixels[0, number] += 1  # so that no stored result can answer for it
+        write_hologram(path := folder / f"copy-{number}.png", pixels, sidecar)
+        paths.append(path)
+    heading("Many full frames", "Work", "Seconds", "Peak MB", "Each frame, over a single command")
+    for name in (f"{BATCH} in one command", "The same again"):
+        taken, peak = run(LIDHM, "analyze", *paths, "--out", folder / "batch")
+        row(name, taken, round(peak), taken / BATCH / single_s(folder))
+
+
+def screen(folder):
+    """One capture by the simulated instrument once it is warm, polled every 10 ms."""
+    command_s, exposed = single_s(folder), []
+    (home := folder / "instrument").mkdir()
+    (home / "instrument.toml").write_text(f"frames = 2\nsimulated_size_px = {list(FULL.values())}\n")
+
+    def seen(job):
+        if job["record"] or job["stage"] == "Storing the frame":
+            exposed.append(time.perf_counter())
+
+    with serving(home) as (_, address):
+        Client(address).settled().capture(seen)
+    answer_s = exposed[-1] - exposed[0]
+    heading("On the instrument, a full frame", "Work", "Seconds", "Over `lidhm analyze`")
+    row("From the last exposure to the answer", answer_s, answer_s / command_s)
 
 
 def features(folder):
-    """Each command and call once, after the plans are cached."""
-    full, small = prepared(folder)
-    donors = folder / "donor.png", frame(folder, "donor-small", seed=7007, cells_per_mm2=700, **SMALL)
-    cultures = [
-        frame(folder, f"culture-{n}", seed=7008, schizonts_pct=90, **size)
-        for n, size in enumerate(({}, SMALL))
-    ]
+    """Each command and call once."""
+    frames = prepared(folder)[::-1]
+    depths_um = range(1000, 1101, 25)
     heading(
         "Other features, in seconds",
         "Feature",
@@ -133,35 +161,24 @@ def features(folder):
         "Python, small",
         "Python, full",
     )
-    for name, inputs, arguments, call in (
-        ("`analyze`", (full, small), ["analyze"], lidhm.analyze),
-        (
-            "`analyze --figures`",
-            (full, small),
-            ["analyze", "--figures"],
-            partial(lidhm.analyze, figures=True),
-        ),
-        ("`calibrate`", donors, ["calibrate"], lidhm.calibrate),
-        ("`reconstruct`", (full, small), ["reconstruct"], lidhm.reconstruct),
+    for name, arguments, call in (
+        ("`analyze`", ["analyze"], lidhm.analyze),
+        ("`reconstruct`", ["reconstruct"], lidhm.reconstruct),
         (
             "`reconstruct`, 5 planes",
-            (full, small),
             ["reconstruct", "--stack-um", "1000", "1100", "5"],
-            partial(lidhm.reconstruct, stack_um=range(1000, 1101, 25)),
+            partial(lidhm.reconstruct, stack_um=depths_um),
         ),
-        (
-            "`train`",
-            cultures,
-            ["train", "--enriched"],
-            lambda path, out: lidhm.train(enriched=[path], out=out),
-        ),
+        ("`find_focus`", None, lambda path, out: lidhm.find_focus(path)),
     ):
-        calls = [seconds(partial(call, path, out=fresh(folder))) for path in inputs[::-1]]
-        row(name, *(run(LIDHM, *arguments, path, "--out", fresh(folder))[0] for path in inputs[::-1]), *calls)
+        commands = [
+            run(LIDHM, *arguments, path, "--out", fresh(folder))[0] if arguments else "" for path in frames
+        ]
+        row(name, *commands, *(seconds(partial(call, path, out=fresh(folder))) for path in frames))
 
 
 def floor(folder):
-    """The share of an analysis's processor time that FFTW itself takes."""
+    """The share of an analysis's processor time that the transforms themselves take."""
     full, _ = prepared(folder)
     inside, plan = [], fft._plan
 
@@ -175,8 +192,8 @@ def floor(folder):
 
         return timed
 
-    heading("FFTW's share of a full frame, from file to report", "Method", "Processor seconds", "In FFTW")
-    tiles.set_threads(1)  # a new thread, which makes new plans
+    heading("The floor of a full frame, from file to report", "Method", "Processor seconds", "In transforms")
+    tiles.set_threads(1)  # a new thread, which makes new workspaces
     with mock.patch.object(fft, "_plan", timed_plan):
         for method in ("default", "paper"):
             for _ in range(2):

@@ -17,9 +17,9 @@ def seconds(function):
 
 
 def in_turns(functions, rounds):
-    """The median seconds of each, after one run of each to warm up."""
+    """The median seconds of each, after one run of each to warm up; with no rounds, of that run."""
     times = [[seconds(function) for function in functions] for _ in range(rounds + 1)]
-    return [statistics.median(column) for column in zip(*times[1:], strict=True)]
+    return [statistics.median(column) for column in zip(*times[1:] or times, strict=True)]
 
 
 def run(*command):

@@ -119,9 +119,11 @@ def _by_fit(
             return sharp
     elif not sure:
         raise _refusal(focus, settings)
-    elif not _is_resolved(typical, focus.depth_um):
-        if not _are_lenses(typical, typical.sharpest(focus.depth_um) or focus.depth_um):
-            return focus
+    elif not (
+        _is_resolved(typical, focus.depth_um)
+        or _are_lenses(typical, typical.sharpest(focus.depth_um) or focus.depth_um)
+    ):
+        return focus
     return _tilted(replace(focus, polarity=trials.polarity), trials, fringes)
 
 

@@ -29,7 +29,7 @@ def contrast(hologram: Hologram, window: Window) -> np.ndarray:
         if weight == 0:
             fringes[plane] = 0
             return
-        light = np.subtract(pixels[plane], black, dtype=np.float32)
+        light = np.subtract(pixels[plane], black, out=fringes if len(planes) == 1 else None, dtype=np.float32)
         if blank is not None:
             lit = np.subtract(blank[plane], black, dtype=np.float32)
             light /= np.maximum(lit, 0.02 * abs(_sparse(lit).mean()) + 1e-12, out=lit)
@@ -104,4 +104,6 @@ def _remove_flicker(fringes: np.ndarray, planes: list[Window], weights: np.ndarr
             return
     gain = np.clip(1 + (left + middle + right) / 3, 0.5, 2)[:, None]
     for plane, weight in zip(planes, weights.tolist(), strict=True):
-        fringes[plane] = (fringes[plane] + weight) / gain[plane[0]] - weight
+        fringes[plane] += weight
+        fringes[plane] /= gain[plane[0]]
+        fringes[plane] -= weight

@@ -5,7 +5,9 @@ along rows and then along columns, in strips that fit the processor's cache, and
 """
 
 import math
+from collections.abc import Callable, Iterable, Iterator
 
+import cv2
 import numpy as np
 
 from lidhm.core.settings import Settings
@@ -28,7 +30,10 @@ def padded_shape(shape: fft.Shape, reach_px: float) -> fft.Shape:
 
 
 class Refocuser:
-    """Holds half of a frame's spectrum, so that each further depth costs one inverse transform."""
+    """Holds half of a frame's spectrum, so that each further depth costs one inverse transform.
+
+    For one depth it holds none: touching fresh memory costs as much as the transforms.
+    """
 
     def __init__(self, fringes: np.ndarray, settings: Settings, range_um: tuple[float, float]) -> None:
         nearest, farthest = (Beam.at(depth_um, settings) for depth_um in sorted(range_um))
@@ -37,26 +42,28 @@ class Refocuser:
         self._padded = rows, columns = padded_shape(self._shape, farthest.reach_px())
         self._width = 8 * max(1, round(_STRIP_PX / rows / 8))
         self._height = max(1, _STRIP_PX // columns)
-        strips = math.ceil((columns // 2 + 1) / self._width)
+        self._strips = range(math.ceil((columns // 2 + 1) / self._width))
         self._field = np.empty((len(fringes), columns), np.complex64)
-        self._spectrum = np.empty((strips, rows, self._width), np.complex64)
-        self._kernel = np.empty((strips, rows // 2 + 1, self._width), np.complex64)
-        self._depth_um = math.nan
-        self.load(fringes)
-
-    def load(self, fringes: np.ndarray) -> None:
-        """Take another frame of the same size."""
         list(in_parallel(lambda top: self._forward_rows(fringes, top), range(0, len(fringes), self._height)))
-        list(in_parallel(self._forward_columns, range(len(self._spectrum))))
 
-    def at(self, depth_um: float, out: np.ndarray | None = None) -> np.ndarray:
-        """The complex field, twin image and all; 1 where the light is free."""
-        field = np.empty(self._shape, np.complex64) if out is None else out
-        beam = None if depth_um == self._depth_um else Beam.at(depth_um, self._settings)
-        list(in_parallel(lambda strip: self._inverse_columns(strip, beam), range(len(self._spectrum))))
-        self._depth_um = depth_um
-        list(in_parallel(lambda top: self._inverse_rows(top, field), range(0, len(field), self._height)))
-        return field
+    def once(self, depth_um: float) -> np.ndarray:
+        """The complex field, twin image and all; 1 where the light is free. This uses the refocuser up."""
+        return self._field_from(self._forward_columns, depth_um, self._field[:, : self._shape[1]])
+
+    def each(self, depths_um: Iterable[float], into: np.ndarray | None = None) -> Iterator[np.ndarray]:
+        """As `once`, for many depths. Without a stack to go `into`, each field overwrites the last."""
+        spectrum = list(in_parallel(lambda strip: self._forward_columns(strip).copy(), self._strips))
+        for number, depth_um in enumerate(depths_um):
+            out = self._field[:, : self._shape[1]] if into is None else into[number]
+            yield self._field_from(spectrum.__getitem__, depth_um, out)
+
+    def _field_from(
+        self, spectrum: Callable[[int], np.ndarray], depth_um: float, out: np.ndarray
+    ) -> np.ndarray:
+        beam = Beam.at(depth_um, self._settings)
+        list(in_parallel(lambda strip: self._inverse_columns(strip, spectrum(strip), beam), self._strips))
+        list(in_parallel(lambda top: self._inverse_rows(top, out), range(0, len(out), self._height)))
+        return out
 
     def _columns(self, strip: int) -> tuple[fft.Plane, int, int]:
         """A workspace for the strip, its first column, and how many it has."""
@@ -72,21 +79,18 @@ class Refocuser:
         work.forward()
         self._field[top : top + self._height, : work.half.shape[1]] = work.half[: len(rows)]
 
-    def _forward_columns(self, strip: int) -> None:
+    def _forward_columns(self, strip: int) -> np.ndarray:
         (work, left, count), height = self._columns(strip), self._shape[0]
         work.values[:height, :count] = self._field[:, left : left + count]
         work.values[height:] = work.values[:, count:] = 0
         work.forward()
-        self._spectrum[strip] = work.values
+        return work.values
 
-    def _inverse_columns(self, strip: int, new_beam: Beam | None) -> None:
-        (work, left, count), spectrum, kernel = (
-            self._columns(strip),
-            self._spectrum[strip],
-            self._kernel[strip],
-        )
-        if new_beam:
-            self._fill_kernel(kernel, left, new_beam)
+    def _inverse_columns(self, strip: int, spectrum: np.ndarray, beam: Beam) -> None:
+        work, left, count = self._columns(strip)
+        kernel = self._kernel(left, beam)
+        if spectrum is work.values:
+            spectrum = spectrum.copy()
 
         def filtered(half: np.ndarray) -> np.ndarray:
             np.multiply(spectrum[: len(half)], half, out=work.values[: len(half)])
@@ -112,11 +116,12 @@ class Refocuser:
         work.inverse()
         field[top : top + self._height] = work.values[: len(rows), : self._shape[1]]
 
-    def _fill_kernel(self, kernel: np.ndarray, left: int, beam: Beam) -> None:
+    def _kernel(self, left: int, beam: Beam) -> np.ndarray:
+        """The upper half of a strip's; the lower is its mirror image."""
         rows, columns = self._padded
-        fy = np.arange(len(kernel), dtype=np.float32) / (rows * beam.pixel_um)
+        fy = np.arange(rows // 2 + 1, dtype=np.float32) / (rows * beam.pixel_um)
         fx = np.arange(left, left + self._width, dtype=np.float32) / (columns * beam.pixel_um)
         frequency2 = fy[:, None] ** 2 + fx**2
-        gain, phase = passband(frequency2, beam, self._scale) / (rows * columns), -beam.phase(frequency2)
-        np.multiply(gain, np.cos(phase), out=kernel.real)
-        np.multiply(gain, np.sin(phase), out=kernel.imag)
+        gain = passband(frequency2, beam, self._scale) / np.float32(rows * columns)
+        phase = -beam.phase(frequency2)
+        return cv2.merge([gain * np.cos(phase), gain * np.sin(phase)]).view(np.complex64)[..., 0]

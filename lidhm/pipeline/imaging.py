@@ -100,10 +100,10 @@ def refocus(
         raise SettingError("depth_um is empty.")
     # No search is made, so its range need not suit the rig.
     settings = msgspec.structs.replace(hologram.settings, z_um=max(depths_um) or 1.0)
-    stack = reconstruction.stack_in_memory(
-        dataclasses.replace(hologram, settings=settings), depths_um, progress
-    )
-    return stack if np.ndim(depth_um) else stack[0]
+    hologram = dataclasses.replace(hologram, settings=settings)
+    if np.ndim(depth_um):
+        return reconstruction.stack_in_memory(hologram, depths_um, progress)
+    return reconstruction.refocuser(hologram, depths_um).once(depths_um[0])
 
 
 def reconstruct(

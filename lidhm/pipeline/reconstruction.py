@@ -110,15 +110,18 @@ def reconstruct_field(hologram: Hologram, progress: Progress) -> Reconstruction:
     )
 
 
+def refocuser(hologram: Hologram, depths_um: Sequence[float]) -> Refocuser:
+    fringes = normalise.contrast(hologram, region(hologram))
+    return Refocuser(fringes, hologram.settings, (min(depths_um), max(depths_um)))
+
+
 def depth_stack(
     hologram: Hologram, depths_um: Sequence[float], progress: Progress, into: np.ndarray | None = None
 ) -> Iterator[np.ndarray]:
     """The back-propagated field at each depth, one at a time, so that a long stack needs no more memory."""
-    fringes = normalise.contrast(hologram, region(hologram))
-    refocuser = Refocuser(fringes, hologram.settings, (min(depths_um), max(depths_um)))
-    for done, depth_um in enumerate(depths_um):
+    for done, field in enumerate(refocuser(hologram, depths_um).each(depths_um, into), 1):
+        yield field
         progress("Refocusing", done / len(depths_um))
-        yield refocuser.at(depth_um, None if into is None else into[done])
 
 
 def stack_in_memory(hologram: Hologram, depths_um: Sequence[float], progress: Progress) -> np.ndarray:

@@ -88,7 +88,7 @@ def test_strips_refocus_as_one_padded_transform_does():
     ]
     kernel = np.exp(-2j * np.pi * 300 * (np.sqrt(0.525**-2 - fy**2 - fx**2) - 1 / 0.525))
     whole = np.fft.ifft2(np.fft.fft2(fringes, (2048, 2048)) * kernel)[:1500, :1300]
-    found = Refocuser(fringes.astype(np.float32), LASER, (300, 300)).at(300)
+    found = Refocuser(fringes.astype(np.float32), LASER, (300, 300)).once(300)
     assert np.linalg.norm(found - 1 - whole) < 0.01 * np.linalg.norm(whole)
 
 
