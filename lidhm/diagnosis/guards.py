@@ -82,7 +82,7 @@ def check_sample(census: Census, donor: Donor) -> Iterator[Check]:
     yield from fields_agree(census)
     yield Check(
         _ALIKE,
-        discs is not None or len(healthy) < len(census.counted) / 2,
+        discs is not None or len(healthy) <= len(census.counted) / 2,
         "yes" if discs else f"{len(healthy):,} that are too unlike them to judge by",
         "like them, or too few to matter",
         "The cells look like discs, but not like the donor's. Shield the rig from stray light, and calibrate "

@@ -51,10 +51,10 @@ def likeliest_first(cells: np.ndarray) -> np.ndarray:
 
 
 def _most_typical(healthy: np.ndarray) -> np.ndarray:
-    """The one row nearest to the median in mass, width and lopsidedness; none if there is none."""
+    """The one row, if any, nearest to the median in mass, width, lopsidedness and isolation."""
     if not len(healthy):
         return healthy
-    traits = np.array([healthy[name] for name in ("dry_mass_pg", "area_um2", "lopsidedness")])
+    traits = np.nan_to_num([healthy[name] for name in ("dry_mass_pg", "area_um2", "lopsidedness", "shared")])
     distance = np.abs(traits.T - np.median(traits, axis=1)) / (traits.std(axis=1) + 1e-9)
     return healthy[[distance.sum(axis=1).argmin()]]
 

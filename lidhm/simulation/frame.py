@@ -65,7 +65,7 @@ def simulate(scene: Scene) -> Simulation:
     return Simulation(scene, pixels, _truth(scene, sampling, objects, footprints))
 
 
-def _truth(scene: Scene, sampling: grid.Grid, objects: np.ndarray, footprints: np.ndarray) -> np.ndarray:
+def _truth(scene: Scene, sampling: grid.Sampling, objects: np.ndarray, footprints: np.ndarray) -> np.ndarray:
     x, y = objects["x_px"] + 0.5, objects["y_px"] + 0.5
     inside = (x >= 0) & (x < scene.width_px) & (y >= 0) & (y < scene.height_px)
     truth = np.zeros(inside.sum(), TRUTH)

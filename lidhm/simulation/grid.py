@@ -18,7 +18,7 @@ LONGEST_HALO = 1000  # samples; bounds the memory
 
 
 @dataclass(frozen=True)
-class Grid:
+class Sampling:
     per_pixel: int  # samples of the field across a sensor pixel
     step_um: float  # between them
     fine_um: float  # between the samples on which objects are drawn
@@ -45,7 +45,7 @@ class Grid:
         return math.tan(math.asin(self.wavelength_um * self.band_per_um))
 
 
-def choose(scene: Scene) -> Grid:
+def choose(scene: Scene) -> Sampling:
     pixel_um, distance_um = scene.sample_pixel_um, scene.depth_um / scene.magnification
     wavelength_um = scene.wavelength_nm / 1000
     sigma_um = scene.bandwidth_nm / 1000 / math.sqrt(8 * math.log(2))
@@ -65,7 +65,7 @@ def choose(scene: Scene) -> Grid:
     count = math.ceil(6 / spacing) if sigma_um else 1
     lines = (np.arange(count) - (count - 1) / 2) * spacing
     weights = np.exp(-(lines**2) / 2)
-    return Grid(
+    return Sampling(
         per_pixel=per_pixel,
         step_um=pixel_um / per_pixel,
         fine_um=min(pixel_um / 4, 0.39),

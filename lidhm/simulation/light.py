@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from scipy import fft, special
 
-from lidhm.simulation.grid import Grid, phasor
+from lidhm.simulation.grid import Sampling, phasor
 from lidhm.simulation.scattering import FOOTPRINT, scatter
 from lidhm.simulation.scene import Scene
 
@@ -16,7 +16,7 @@ GLOW_BIN_PX = 16
 
 
 def intensity(
-    scene: Scene, grid: Grid, objects: np.ndarray, specks: np.ndarray
+    scene: Scene, grid: Sampling, objects: np.ndarray, specks: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The hologram of `objects` seen through `specks` on the cover glass, and the objects' footprints."""
     frame = np.ones((scene.height_px, scene.width_px), np.float32)
@@ -59,7 +59,7 @@ class _Optics:
     Every filter is even in both frequencies, so only a quarter of it is computed and kept.
     """
 
-    def __init__(self, scene: Scene, grid: Grid, shape: tuple[int, int], glass_um: float) -> None:
+    def __init__(self, scene: Scene, grid: Sampling, shape: tuple[int, int], glass_um: float) -> None:
         fy, fx = (fft.rfftfreq(side, grid.step_um) for side in shape)
         f2 = fy[:, None] ** 2 + fx**2
         self.lines = []
@@ -94,7 +94,7 @@ class _Optics:
 
 
 def _glow(
-    scene: Scene, grid: Grid, objects: np.ndarray, energy_um2: np.ndarray, distance_um: float
+    scene: Scene, grid: Sampling, objects: np.ndarray, energy_um2: np.ndarray, distance_um: float
 ) -> np.ndarray:
     """Light scattered beyond the band. It is too steep to make fringes, and lands as a wide, smooth ring."""
     size = (scene.width_px, scene.height_px)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import fft
 
-from lidhm.simulation.grid import Grid, phasor
+from lidhm.simulation.grid import Sampling, phasor
 from lidhm.simulation.parts import ALPHA_UM3_PER_PG, draw, reach_um
 
 RINGING = 12  # samples that a patch leaves round its object
@@ -13,14 +13,14 @@ BATCH_SAMPLES = 100_000  # small enough to stay in the cache
 FOOTPRINT = np.dtype([("area_um2", float), ("peak_phase_rad", float), ("beyond_band_um2", float)])
 
 
-def rad_per_pg_um2(grid: Grid) -> float:
+def rad_per_pg_um2(grid: Sampling) -> float:
     return 2 * np.pi / grid.wavelength_um * ALPHA_UM3_PER_PG
 
 
 def scatter(
     objects: np.ndarray,
     defocus_um: np.ndarray,
-    grid: Grid,
+    grid: Sampling,
     corner_px: tuple[int, int],
     shape: tuple[int, int],
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -48,7 +48,7 @@ def scatter(
 
 
 def _patches(
-    objects: np.ndarray, defocus_um: np.ndarray, offsets: np.ndarray, grid: Grid, fine_side: int, side: int
+    objects: np.ndarray, defocus_um: np.ndarray, offsets: np.ndarray, grid: Sampling, fine_side: int, side: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each object band-limited, defocused and moved by its fraction of a sample.
 

@@ -18,7 +18,7 @@ from lidhm.optics.tiles import set_threads
 from lidhm.pipeline.measure import measure
 from lidhm.simulation import Simulation
 
-Outcome = TypeVar("Outcome")
+Done = TypeVar("Done")
 
 _SAME_OBJECT_UM = 4.0  # a cell's radius
 _MERGED_UM = 7.0
@@ -43,7 +43,7 @@ def observe(simulation: Simulation, **settings: Any) -> Observed:
     return Observed(dataclasses.replace(found, picture=None), _variants(found, simulation.truth))
 
 
-def in_processes(work: Callable[..., Outcome], items: Iterable[Any], jobs: int) -> Iterator[Outcome]:
+def in_processes(work: Callable[..., Done], items: Iterable[Any], jobs: int) -> Iterator[Done]:
     with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), set_threads, (1,)) as workers:
         yield from workers.map(work, items)
 

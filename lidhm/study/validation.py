@@ -17,7 +17,7 @@ from lidhm.simulation import Scene, simulate
 from lidhm.study.observe import Observed, in_processes, observe
 from lidhm.study.plan import Sample
 
-Field = dict[Method, Observed]
+ByMethod = dict[Method, Observed]
 
 _METHODS: tuple[Method, ...] = ("default", "paper")
 
@@ -41,7 +41,7 @@ class Run(Struct, frozen=True, kw_only=True):
     paper_flagged: dict[str, int]
 
 
-def observe_all(samples: Sequence[Sample], jobs: int, progress: Progress) -> Iterator[list[Field]]:
+def observe_all(samples: Sequence[Sample], jobs: int, progress: Progress) -> Iterator[list[ByMethod]]:
     """Each sample's fields, as they become ready."""
     fields = in_processes(_observe, [scene for sample in samples for scene in sample.scenes], jobs)
     for done, sample in enumerate(samples):
@@ -49,7 +49,7 @@ def observe_all(samples: Sequence[Sample], jobs: int, progress: Progress) -> Ite
         yield list(itertools.islice(fields, len(sample.scenes)))
 
 
-def judge_all(samples: Sequence[Sample], observed: Iterator[list[Field]]) -> Iterator[Run]:
+def judge_all(samples: Sequence[Sample], observed: Iterator[list[ByMethod]]) -> Iterator[Run]:
     """Each field alone and then a sample's fields together, against one field of the donor."""
     donors = itertools.cycle([_calibration(field) for field in next(observed)])
     for sample, fields in zip(samples[1:], observed, strict=True):
@@ -57,16 +57,16 @@ def judge_all(samples: Sequence[Sample], observed: Iterator[list[Field]]) -> Ite
             yield _run(sample, some, next(donors))
 
 
-def _observe(scene: Scene) -> Field:
+def _observe(scene: Scene) -> ByMethod:
     simulation = simulate(scene)
     return {method: observe(simulation, method=method) for method in _METHODS}
 
 
-def _calibration(field: Field) -> Calibration:
+def _calibration(field: ByMethod) -> Calibration:
     return calibration_of([field["default"].measurement], [field["paper"].measurement], "simulated donor")
 
 
-def _run(sample: Sample, fields: Sequence[Field], calibration: Calibration) -> Run:
+def _run(sample: Sample, fields: Sequence[ByMethod], calibration: Calibration) -> Run:
     results, counts = [], []
     for method in _METHODS:
         results.append(judge([field[method].measurement for field in fields], calibration))
