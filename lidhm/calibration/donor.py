@@ -21,7 +21,7 @@ LEAST_DONOR_CELLS = 1000
 _MASS_RANGE_PG = (21, 42)
 _MASS_SPREAD = (0.05, 0.2)
 _THICKEST_NM = 180  # mean optical path: healthy discs have 110 to 165, and rounded cells 185 or more
-_MOST_LOPSIDED = 0.1  # the median: healthy blood has under 0.07, and a culture of late stages 0.15
+_MOST_LOPSIDED = 0.1  # the median: healthy blood has under 0.07, and a culture of late stages 0.18
 _LEAST_DISCS = 0.5
 _MOST_FLOOR = 0.003  # what healthy blood may show of cells that look infected
 

@@ -31,6 +31,7 @@ _WIDEST_SPREAD, _NARROWEST_SPREAD = 1.5, 0.05
 _MOST_UNKNOWN, _MOST_LARGE = 0.05, 0.2
 _MOST_EXCESS = 0.04
 _LEAST_LOPSIDED = 0.5  # of the cells of a sample with no healthy ones
+_LOPSIDED = 0.1  # healthy cells have 0.04, even ovals 0.07 and late stages 0.18
 _LEAST_FOR_SPREAD = 20
 
 
@@ -159,7 +160,9 @@ def _is_blood(census: Census, discs: Discs | None) -> Check:
         *([Discs.of(flagged)] if len(flagged) >= _LEAST_FOR_SPREAD else []),
     ]
     spread = min((group.mass_spread for group in groups), default=np.inf)
-    lopsided = census.infected - census.share(*kinds.IMAGINED)
+    # The network takes an even oval for a parasite too, so the measured lopsidedness must bear it out.
+    uneven = np.mean(flagged["lopsidedness"] > _LOPSIDED) if len(flagged) else 0
+    lopsided = min(census.infected - census.share(*kinds.IMAGINED), float(uneven) * census.infected)
     return Check(
         "The objects are red cells",
         spread >= _NARROWEST_SPREAD and (discs is not None or lopsided >= _LEAST_LOPSIDED),

@@ -7,6 +7,7 @@ import numpy as np
 
 from lidhm.diagnosis.result import Result
 from lidhm.files import images
+from lidhm.paper.tables import paper_tables
 from lidhm.report import image_figures, plotting, statistics_figures, tables, views
 
 _CHOSEN_CELLS = 2  # of each label
@@ -22,7 +23,8 @@ def write(result: Result, folder: Path) -> None:
     for field in fields:
         name = f"labels-{field.number}.tif" if len(result.fields) > 1 else "labels.tif"
         images.write_map(folder / name, field.picture.label_mask(), field.picture.sample_pixel_um)
-    sheets = tables.paper_tables(result.paper) if result.paper else {}
+    by_paper = paper_tables(result.paper) if result.paper else {}
+    sheets = {name: tables.as_columns(rows) for name, rows in by_paper.items()}
 
     with matplotlib.rc_context(plotting.STYLE):
         figures = {"stages": image_figures.stages(views.most_telling(fields))}

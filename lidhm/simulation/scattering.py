@@ -48,7 +48,12 @@ def scatter(
 
 
 def _patches(
-    objects: np.ndarray, defocus_um: np.ndarray, offsets: np.ndarray, grid: Sampling, fine_side: int, side: int
+    objects: np.ndarray,
+    defocus_um: np.ndarray,
+    offsets: np.ndarray,
+    grid: Sampling,
+    fine_side: int,
+    side: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each object band-limited, defocused and moved by its fraction of a sample.
 

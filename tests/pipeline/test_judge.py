@@ -90,6 +90,18 @@ def test_what_cannot_be_known_is_withheld_with_advice(lab, traits, advice):
     assert len(result.reasons) == 1 and advice in result.reasons[0]
 
 
+def test_oval_particles_of_many_sizes_are_not_a_pure_culture(lab, monkeypatch):
+    def ovals(kind, whole, scene, rng):
+        size = rng.lognormal(0, 0.1, len(whole))
+        whole["radius_um"], whole["mass_pg"] = 2.75 * size, 17.5 * size**3
+        whole["aspect"] = rng.uniform(1, 1.6, len(whole))
+
+    donor = lab.donor()
+    monkeypatch.setattr("lidhm.simulation.objects._other", ovals)
+    result = judge([lab.field(cells_per_mm2=0, beads_per_mm2=900, width_px=640, height_px=640)], donor)
+    assert result.status == "withheld" and "not blood" in result.reasons[0]
+
+
 def test_stored_blood_calibrates_and_its_schizonts_are_detected(lab):
     donor = lab.donor(crenated_pct=20)
     assert judge([lab.field(crenated_pct=20)], donor).status == "not_detected"
