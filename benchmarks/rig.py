@@ -11,6 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 from scipy import special
 
+from lidhm.cells.blood import HAEMOGLOBIN_SHARE
 from lidhm.rig.check import check_rig
 from lidhm.rig.measured import RigReport
 from lidhm.simulation import Scene, simulate
@@ -47,7 +48,8 @@ def checked(scene: Scene, **believed: Any) -> RigReport:
     """The report for a user who has the donor's blood count, and believes these settings."""
     hologram = simulate(scene).hologram()
     hologram = dataclasses.replace(hologram, settings=replace(hologram.settings, **believed))
-    return check_rig(hologram, scene.mcv_fl * scene.mchc_g_per_dl / 100, with_forecast=False)
+    dry_mass_pg = scene.mcv_fl * scene.mchc_g_per_dl / 100
+    return check_rig(hologram, HAEMOGLOBIN_SHARE * dry_mass_pg, with_forecast=False)
 
 
 def random_rig(seed: int) -> tuple[Scene, dict[str, float], str | None]:
@@ -56,14 +58,14 @@ def random_rig(seed: int) -> tuple[Scene, dict[str, float], str | None]:
     scene = Scene(
         seed=seed,
         rig_seed=seed,
-        width_px=1280,
-        height_px=1280,
+        width_px=1024,
+        height_px=1024,
         depth_um=random.uniform(600, 1400),
         wavelength_nm=random.uniform(500, 640),
         bandwidth_nm=random.uniform(18, 36),
         pixel_um=random.choice([1.12, 1.4, 1.55, 1.85]),
         source_mm=random.uniform(70, 150),
-        cells_per_mm2=random.uniform(200, 450),
+        cells_per_mm2=random.uniform(250, 1200),
         mcv_fl=random.uniform(80, 100),
         monochrome=named == "Wavelength" or random.random() < 0.3,
     )
@@ -85,7 +87,7 @@ def random_rig(seed: int) -> tuple[Scene, dict[str, float], str | None]:
 
 
 def main(rigs: int = 44, first_seed: int = 0) -> None:
-    errors_pct, planted, missed, false = [], 0, 0, 0
+    errors_pct, widths_pct, planted, missed, false = [], [], 0, 0, 0
     for seed in range(first_seed, first_seed + rigs):
         scene, believed, named = random_rig(seed)
         report = checked(scene, **believed)
@@ -98,10 +100,12 @@ def main(rigs: int = 44, first_seed: int = 0) -> None:
         error = ""
         if optics := report.measured.optics:
             errors_pct.append(100 * (optics.transfer.finest_fringe_um / finest_fringe_um(scene) - 1))
+            widths_pct.append(100 * abs(optics.transfer.bandwidth_nm / scene.bandwidth_nm - 1))
             error = f"finest fringe {finest_fringe_um(scene):.2f} µm, {errors_pct[-1]:+.1f}%"
         print(f"{seed:4} {named or 'no fault':10} {error:32} {', '.join(sorted(flagged))}", flush=True)
     median, worst = np.percentile(np.abs(errors_pct), [50, 100])
     print(f"Finest fringe on {len(errors_pct)} rigs: median error {median:.1f}%, worst {worst:.1f}%")
+    print(f"Bandwidth: median error {np.median(widths_pct):.0f}%, worst {max(widths_pct):.0f}%")
     print(f"Faults named: {planted - missed} of {planted}. Rigs with a false alarm: {false} of {rigs}")
 
 

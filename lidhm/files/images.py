@@ -17,7 +17,6 @@ from lidhm.core.settings import Settings
 from lidhm.files import formats, light, sensor, settings, stored
 from lidhm.files.access import explained
 from lidhm.files.listing import image_files as image_files
-from lidhm.files.listing import natural_key as natural_key
 from lidhm.files.output import write_atomic
 from lidhm.files.raster import Raster
 

@@ -41,7 +41,9 @@ def check_rig(
         raise SettingError(
             f"mch_pg must be from {MCH_PG[0]} to {MCH_PG[1]} pg for each cell, not {mch_pg:g}."
         )
-    hologram = dataclasses.replace(hologram, settings=replace(hologram.settings, method="default"))
+    hologram = dataclasses.replace(
+        hologram, settings=replace(hologram.settings, method="default", mount="wet")
+    )
     settings, window = hologram.settings, region(hologram)
     measured = Measured(
         exposure=exposure.exposure(hologram, window), flicker_pct=exposure.flicker_pct(hologram, window)
@@ -80,7 +82,7 @@ def _optics(
     if len(cell.spectra) < _LEAST_CELLS:
         raise UnusableFrameError(
             f"Only {len(cell.spectra)} red cells lie apart from the others, and {_LEAST_CELLS} are needed. "
-            "Give a whole frame, with about 250 cells/mm²."
+            "Give a whole frame, with at most 1,200 cells/mm²."
         )
     mass_pg = float(np.median(field.cells["dry_mass_pg"][field.cells["label"] != "excluded"]))
     if not _RED_CELL_PG[0] <= mass_pg <= _RED_CELL_PG[1]:
@@ -103,7 +105,7 @@ def _optics(
         noise_pct=None if hologram.source.processed else exposure.noise_pct(fringes),
         dust=find_dust(bare, field),
         dust_despite_blank=find_dust(fringes, field) if has_blank else None,
-        mass_over_mch=transfer.mass_pg / mch_pg if mch_pg else None,
+        mch_ratio=transfer.mch_pg / mch_pg if mch_pg else None,
     )
 
 

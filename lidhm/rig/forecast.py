@@ -19,7 +19,7 @@ from lidhm.simulation import Scene, camera, simulate
 STAGE = "Simulating this rig"
 
 _CELLS = 1400  # a donor needs 1,000
-_CELLS_PER_MM2 = (300, 900)
+_CELLS_PER_MM2 = (400, 1500)
 _SOURCE_PER_DEPTH = 50  # or more, for the least distance that the simulator takes
 _STAGES_PCT = {"trophozoites_pct": 10.0, "schizonts_pct": 5.0}
 _SAME_CELL_UM = 4.0
@@ -73,7 +73,7 @@ def infected_found_pct(scene: Scene, progress: Progress) -> float:
     sample = simulate(replace(scene, seed=1, **_STAGES_PCT))
     cells = judge([measure(sample.hologram())], calibration).cells
     progress(STAGE, 1.0)
-    infected = sample.truth[np.isin(sample.truth["kind"], ("trophozoite", "early", "late", "schizont"))]
+    infected = sample.truth[np.isin(sample.truth["kind"], ("trophozoite", "schizont"))]
     gaps_px, nearest = KDTree(np.c_[cells["x_px"], cells["y_px"]]).query(
         np.c_[infected["x_px"], infected["y_px"]]
     )

@@ -186,10 +186,10 @@ def _dust(optics: Optics) -> Reading:
 
 
 def _mass(optics: Optics, settings: Settings) -> Iterator[Reading]:
-    weighed = f"the cells weigh {optics.transfer.mass_pg:.1f} pg"
-    if (ratio := optics.mass_over_mch) is None:
+    weighed = f"the cells show {optics.transfer.mch_pg:.1f} pg of haemoglobin"
+    if (ratio := optics.mch_ratio) is None:
         advice = "Give the donor's mean cell haemoglobin, from a blood count, with --mch-pg."
-        yield Reading("Glare", "unknown", f"{weighed}, and there is nothing to compare that with", advice)
+        yield Reading("Glare", "unknown", f"{weighed}, with nothing to compare it to", advice)
     elif (excess_pct := 100 * (ratio - 1)) > _MASS_ERROR_PCT[0]:
         yield Reading("Glare", "unknown", "it makes cells light, and these are too heavy")
         yield Reading(

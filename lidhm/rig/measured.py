@@ -32,11 +32,11 @@ class Optics(Struct, frozen=True, kw_only=True):
     noise_pct: float | None  # None in a processed picture, whose noise was smoothed
     dust: Dust
     dust_despite_blank: Dust | None  # None with no blank frame
-    mass_over_mch: float | None  # None with no blood count
+    mch_ratio: float | None  # the fringes' over the blood count's; None with no blood count
 
     @property
     def glare_pct(self) -> float:
-        return max(0.0, 100 * (1 - (self.mass_over_mch or 1)))
+        return max(0.0, 100 * (1 - (self.mch_ratio or 1)))
 
 
 class Measured(Struct, frozen=True, kw_only=True):

@@ -13,9 +13,8 @@ from lidhm.files import settings
 from lidhm.files.access import read_bytes
 from lidhm.files.output import numbered, write_atomic
 from lidhm.rig.measured import RigReport
-from lidhm.rig.transfer import bandwidth_error
+from lidhm.rig.transfer import SAME_BANDWIDTH, bandwidth_error
 
-_KEPT_WITHIN = 0.1  # this near the fitted bandwidth, the stated one is the better guess
 _DEPTH_RANGE = 2  # times the measured depth, either way
 
 
@@ -33,7 +32,7 @@ def write(
     values = settings.rig_profile({"rig": path}) if path.exists() else {}
     values |= {key: value for key, value in (given or {}).items() if key in settings.OPTICS}
     fitted_nm = optics.transfer.bandwidth_nm
-    agrees = bandwidth_error(fitted_nm, used.bandwidth_nm) < _KEPT_WITHIN
+    agrees = bandwidth_error(fitted_nm, used.bandwidth_nm) <= SAME_BANDWIDTH  # then the stated is the surer
     values["bandwidth_nm"] = used.bandwidth_nm if agrees else round(fitted_nm)
     nearest_um, farthest_um = used.z_range_um  # only ever widened, so that no later sample is lost
     beyond_um = min(optics.depth_um * _DEPTH_RANGE, (optics.depth_um + 1000 * used.source_mm) / 2)

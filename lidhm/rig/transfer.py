@@ -15,6 +15,7 @@ import numpy as np
 from msgspec import Struct
 from scipy import optimize, special
 
+from lidhm.cells.blood import HAEMOGLOBIN_SHARE
 from lidhm.core.settings import Settings
 from lidhm.rig.mean_cell import REACH_UM, MeanCell, highest_frequency, window
 
@@ -23,7 +24,7 @@ SAME_BANDWIDTH = 0.2  # a `bandwidth_error` that the fit itself can make
 FAINTEST = 0.2
 """A fringe survives while it keeps this share of its contrast."""
 
-_LEAST_BLUR_UM = 1.2  # cells that vary more than usual, and errors in their centres, can pass for this much
+_FALSE_BLUR_UM2 = 0.25  # oval and uneven cells can pass for this much b²
 _ABSORBANCE_PER_RAD = 0.02  # of the amplitude, for haemoglobin in green light
 _MODEL_ERROR = (
     0.0005  # of the spectrum's peak; it keeps a great many cells from claiming more than the model can
@@ -41,7 +42,7 @@ class Transfer(Struct, frozen=True, kw_only=True):
     bandwidth_nm: float  # full width at half maximum, as all widths here
     blur_um: float
     least_blur_um: float  # a smaller one could not be told from none
-    mass_pg: float  # of the mean cell as the fringes show it: glare lowers it, blur does not
+    mch_pg: float  # mean cell haemoglobin as the fringes show it: glare lowers it, blur does not
 
     @property
     def is_blurred(self) -> bool:
@@ -143,13 +144,13 @@ def fit_transfer(cell: MeanCell, settings: Settings, lit_share: float) -> Transf
     reference = 1 + cell.per_um2 * mean[0]
     bandwidth_nm = FWHM_PER_SIGMA * math.sqrt(best.spread2_pct2) / 100 * settings.wavelength_nm
     # Bandwidth and blur trade off in the fit. Once the bandwidth is in doubt, a blur needs more evidence.
-    sigmas = 2.5 if bandwidth_error(bandwidth_nm, settings.bandwidth_nm) <= SAME_BANDWIDTH else 4.5
+    sigmas = 2 if bandwidth_error(bandwidth_nm, settings.bandwidth_nm) <= SAME_BANDWIDTH else 3
     return Transfer(
         finest_fringe_um=float(1 / finest),
         bandwidth_nm=bandwidth_nm,
         blur_um=FWHM_PER_SIGMA * math.sqrt(max(best.blur_um2, 0)),
-        least_blur_um=max(_LEAST_BLUR_UM, FWHM_PER_SIGMA * math.sqrt(sigmas * error.blur_um2)),
-        mass_pg=float(best.gain / reference * path_um3 / settings.alpha_ml_per_g),
+        least_blur_um=FWHM_PER_SIGMA * math.sqrt(_FALSE_BLUR_UM2 + sigmas * error.blur_um2),
+        mch_pg=float(HAEMOGLOBIN_SHARE * best.gain / reference * path_um3 / settings.alpha_ml_per_g),
     )
 
 
