@@ -21,13 +21,17 @@ def as_html(result: Result) -> str:
     )
 
 
+def count_in_words(brief: summary.Summary) -> str | None:
+    """The parasitemia with its interval, if there is one."""
+    return brief.figure and f"{wording.PARASITEMIA} {brief.figure} (95% interval {brief.words()['interval']})"
+
+
 def draw(result: Result, figure: "Figure") -> None:
     """The phase of the most telling field with its cells marked, beside the cells' dry masses."""
     figure.set_size_inches(9, 4)
     picture_axes, mass_axes = figure.subplots(1, 2, width_ratios=(1.3, 1))
     brief = summary.Summary.of(result)
-    title = f"{wording.PARASITEMIA} {brief.figure}" if brief.figure else brief.headline
-    picture_axes.set_title(title, loc="left")
+    picture_axes.set_title(count_in_words(brief) or brief.headline, loc="left")
     picture_axes.set(xlabel="x (sensor pixels)", ylabel="y (sensor pixels)")
     if fields := views.fields(result):
         field = views.most_telling(fields)

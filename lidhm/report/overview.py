@@ -11,6 +11,7 @@ from lidhm.assay.dose_response import DoseResponse
 from lidhm.assay.growth import Growth
 from lidhm.files.tables import csv_text
 from lidhm.report import agreement, experiment_figures, experiments, page, plotting, wording
+from lidhm.report.at_a_glance import count_in_words
 from lidhm.report.rows import Row, table
 
 SUMMARY, CELLS, PAGE = "summary.csv", "cells.csv", "overview.html"
@@ -139,6 +140,4 @@ def _finding(row: Row) -> str:
             for counts in (summary.paper.sample, summary.paper.donor)
         )
         return f"The paper's rule flags {sample} of all cells, and {donor} of the healthy donor's."
-    if not summary.figure:
-        return " ".join(summary.reasons)
-    return f"{wording.PARASITEMIA} {summary.figure} (95% interval {summary.words()['interval']})"
+    return count_in_words(summary) or " ".join(summary.reasons)
