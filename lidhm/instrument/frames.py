@@ -15,7 +15,7 @@ _PATCH_PX = 256
 _HOT_COUNTS = 48  # over ten times the read noise
 _DEAD_SHARE = 0.04  # of its neighbours' light; the darkest fringes of a crowded sample keep more
 _LIT_COUNTS = 200  # in less light, noise alone could make a pixel look dead
-_MOVED_SHARE = 0.05  # of the fringes' variance; about half a pixel of drift
+_MOVED_SHARE = 0.05  # of the fringes' variance; about three quarters of a pixel of drift
 _CHANCE_CORRELATION = 0.15  # five standard errors for one patch of pure noise
 
 

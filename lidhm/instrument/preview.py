@@ -10,8 +10,8 @@ from lidhm.instrument.sequence import Glance
 _SHAPE_PX = (360, 480)
 _CONTRAST = 1.2
 _VARIANCE_PER_CELL_MM2 = 2.65e-5  # fitted to simulated healthy blood, 1 mm above the sensor
-# Fringes overlap in a crowd, so 1,500 cells/mm² reads as 1,400.
-_DENSITY_HINTS = ((30, "No cells in view"), (150, "Few cells"), (1400, "Good cell density"))
+# Fringes overlap in a crowd, so 1,500 cells/mm² reads as 1,350.
+_DENSITY_HINTS = ((30, "No cells in view"), (150, "Few cells"), (1350, "Good cell density"))
 
 
 @dataclass(frozen=True)

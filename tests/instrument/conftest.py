@@ -15,7 +15,7 @@ import pytest
 from lidhm.instrument import device, pi_camera
 from lidhm.instrument.pi_panel import LED_PIN
 
-PI_ONLY = ("libcamera", "pykms", "prctl", "pidng", "pidng.core", "pidng.camdefs")
+PI_ONLY = ("av", "libcamera", "pykms", "prctl", "pidng", "pidng.core", "pidng.camdefs")
 
 
 @pytest.fixture(autouse=True)

@@ -98,7 +98,7 @@ def test_flow_in_one_corner_is_movement():
 
 
 @pytest.mark.parametrize(
-    ("density", "hint"), [(0, "No cells"), (80, "Few"), (250, "Good"), (1000, "Good"), (2500, "Crowded")]
+    ("density", "hint"), [(0, "No cells"), (80, "Few"), (250, "Good"), (1200, "Good"), (2500, "Crowded")]
 )
 def test_density_hint(density, hint):
     view = preview.of(Glance(frame(seen(cells_per_mm2=density)), frame(flat(256)), settled=True))
