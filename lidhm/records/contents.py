@@ -3,6 +3,7 @@
 analysis.json     what it was of, and its summary
 calibration.json  the calibration, as it was
 cells.zip         where each object is, and what the model made of it
+evidence.json     each flagged cell beside a healthy one, for the review
 field-1.zip       a field's measurement: its settings, its table of cells and its picture
 pictures/1.jpg    the picture, for the screen
 automatic/        result.json, cells.csv and report.html; `reviewed/` has the same, with the verdicts
@@ -46,6 +47,18 @@ def write_places(folder: Path, places: np.ndarray) -> None:
 
 def read_places(folder: Path) -> np.ndarray:
     return _read(folder / "cells.zip", "cells", np.ndarray)
+
+
+def write_evidence(folder: Path, evidence: dict[str, Any] | None) -> None:
+    (folder / "evidence.json").write_bytes(msgspec.json.encode(evidence))
+
+
+def read_evidence(folder: Path) -> dict[str, Any] | None:
+    """None if it has none, or it is damaged: the cells can still be reviewed on the field's picture."""
+    try:
+        return msgspec.json.decode((folder / "evidence.json").read_bytes())
+    except (FileNotFoundError, msgspec.DecodeError, UnicodeError):
+        return None
 
 
 def write_measurement(folder: Path, field: int, measured: Measurement) -> None:

@@ -25,7 +25,7 @@ from lidhm.records import contents
 from lidhm.records.model import Analysis, Field, Input, MissingError, Record, Request, View
 from lidhm.records.shelf import ANALYSIS
 from lidhm.records.store import Records
-from lidhm.report import pictures, summary
+from lidhm.report import evidence, pictures, summary
 from lidhm.report.summary import Summary
 from lidhm.report.wording import count
 from lidhm.station import donors, frames, reports
@@ -158,7 +158,7 @@ class Analyst:
 
     def _measure(self, record: Record, field: Field, progress: Progress) -> Measurement:
         progress("Reading the frame", 0)
-        measured = measure(frames.hologram(self._shelf, record.number, field), progress)
+        measured = measure(frames.hologram(self._shelf, record, field), progress)
         if any(note.startswith(_MOVED) for note in field.label.notes):
             advice = f"{_MOVED}. Let the sample settle, then capture it again."
             check = Check("Movement", False, "the cells moved", "none", advice)
@@ -295,10 +295,11 @@ def _share(source: Path, target: Path) -> None:
 def _write(folder: Path, record: Record, analysis: Analysis, result: Result) -> None:
     cells, places = result.cells, np.zeros(len(result.cells), contents.PLACES)
     for name in ("cell", "x_px", "y_px", "dry_mass_pg", "lopsidedness", "probability"):
-        places[name] = cells[name] if name in (cells.dtype.names or ()) else np.nan
+        places[name] = cells[name]
     places["field"] = cells["field"] + 1
     places["counted"], places["flagged"] = cells["label"] != "excluded", cells["label"] == "infected"
     contents.write_places(folder, places)
+    contents.write_evidence(folder, evidence.gather(result.fields, cells, evidence.likeliest_first(cells)))
     if result.calibration:
         (folder / contents.CALIBRATION).write_bytes(stored.encode(result.calibration))
     (folder / ANALYSIS).write_bytes(stored.encode(analysis))

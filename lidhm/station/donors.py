@@ -56,6 +56,7 @@ def put_in_use(calibration: Calibration) -> None:
 
 def rename(name: str, new_name: str) -> Calibration:
     renamed = upkeep.rename(named(name), new_name)
+    _write_page(renamed)
     if in_use(simulated=True) == name:
         put_in_use(renamed)
     return renamed
@@ -99,13 +100,14 @@ def for_analysis(
 
 def faults(fields: Sequence[Measurement]) -> tuple[str, ...]:
     """Why these fields of a donor would be refused, apart from their being too few: the first cause."""
+    if fields[0].settings.method != "default":  # too little was measured; saving measures the rest
+        return ()
     try:
         checks = calibration_of(fields, fields, "donor").checks
     except UnusableFrameError:
-        return tuple(dict.fromkeys(field.problem for field in fields if field.problem))
-    return tuple(check.advice for check in checks if not check.passed and check.name != enough_cells(0).name)[
-        :1
-    ]
+        return (fields[0].problem or "",)
+    failed = [check.advice for check in checks if not check.passed and check.name != enough_cells(0).name]
+    return tuple(failed[:1])
 
 
 def saved_as(record: Record) -> Calibration | None:
@@ -123,7 +125,7 @@ def calibrate(records: Records, record: Record, progress: Progress) -> Calibrati
         raise ConflictError(
             f"Record {record.number} is a sample. Only a healthy donor's record can calibrate."
         )
-    holograms = (frames.hologram(records.shelf, record.number, field) for field in record.included)
+    holograms = (frames.hologram(records.shelf, record, field) for field in record.included)
     made = build_calibration(holograms, record.entry.sample_id or f"donor-{record.number}", progress)
     if made.refusals:
         raise CalibrationError(made.refusals[0])
@@ -161,7 +163,7 @@ def _write_page(calibration: Calibration) -> None:
     write_atomic(calibrations.report_path(calibration, None), as_html(calibration).encode())
 
 
-def _frames_by_hash(records: Records, wanted: set[str]) -> dict[str, tuple[int, Field]]:
+def _frames_by_hash(records: Records, wanted: set[str]) -> dict[str, tuple[Record, Field]]:
     """A frame is hashed only if no analysis has noted its hash."""
     found = {}
     for record in records.index.search():
@@ -171,5 +173,5 @@ def _frames_by_hash(records: Records, wanted: set[str]) -> dict[str, tuple[int, 
             if sha256 in wanted or (not sha256 and record.entry.kind == "donor"):
                 with suppress(FileError):
                     path = frames.path_of(records.shelf, record.number, field)
-                    found[formats.file_sha256(path)] = record.number, field
+                    found[formats.file_sha256(path)] = record, field
     return found

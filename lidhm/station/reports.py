@@ -17,6 +17,7 @@ from lidhm.files.output import write_atomic
 from lidhm.pipeline.judge import judge
 from lidhm.records.model import Analysis, Entry, Record
 from lidhm.report import analysis as report
+from lidhm.station import frames
 
 _BANNER = re.compile(r'(<body[^>]*>)(?:<p id="since".*?</p>)?')
 _STYLE = "margin:0 0 1rem;padding:.6rem .8rem;border:2px solid #a15c00;background:#fff4dc;font-weight:600"
@@ -38,12 +39,13 @@ def result_of(
     cells = result.cells.copy()
     cells["field"] = np.subtract(numbers, 1)[cells["field"]]
     judged = {
-        n: _named(each, _title(record, entry, n)) for n, each in zip(numbers, result.fields, strict=True)
+        n: _named(each, frames.title(record, entry, n))
+        for n, each in zip(numbers, result.fields, strict=True)
     }
     return dataclasses.replace(
         result,
         fields=tuple(
-            judged.get(number) or _gap(fields[0], _title(record, entry, number))
+            judged.get(number) or _gap(fields[0], frames.title(record, entry, number))
             for number in range(1, numbers[-1] + 1)
         ),
         cells=cells,
@@ -88,12 +90,6 @@ def _since(record: Record, analysis: Analysis, *, automatic: bool) -> list[str]:
         if (now := getattr(record.entry, key)) != getattr(analysis.entry, key):
             lines.append(f"The {name} has since been " + (f"corrected to “{now}”." if now else "removed."))
     return lines
-
-
-def _title(record: Record, entry: Entry, field: int) -> str:
-    place = f"record {record.number}" + (f", field {field}" if field > 1 else "")
-    uploaded_as = next((each.label.uploaded_as for each in record.fields if each.number == field), None)
-    return f"{entry.sample_id or uploaded_as or 'Sample'} ({place})"
 
 
 def _named(measured: Measurement, name: str) -> Measurement:

@@ -6,13 +6,14 @@ import threading
 from collections.abc import Callable
 
 import waitress
-from flask import Flask, Response
+from flask import Flask, Response, send_file
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from lidhm.core.errors import LidhmError, SettingError
 from lidhm.instrument.microscope import InstrumentError
 from lidhm.instrument.watchdog import notify
 from lidhm.records.model import ConflictError, MissingError
+from lidhm.report import evidence
 from lidhm.station.jobs import explain
 from lidhm.station.station import Station
 from lidhm.web import calibration_routes, instrument_routes, record_routes
@@ -31,6 +32,8 @@ def create_app(station: Station, password: str | None = None) -> Flask:
     app.after_request(protect)
     app.register_error_handler(Exception, _refusal)
     app.add_url_rule("/", "interface", lambda: app.send_static_file("index.html"))
+    # The review screen draws a cell's evidence with the report's own script.
+    app.add_url_rule("/static/evidence.js", "evidence", lambda: send_file(evidence.SCRIPT))
     app.register_blueprint(calibration_routes.routes, url_prefix="/api")
     app.register_blueprint(instrument_routes.routes, url_prefix="/api")
     app.register_blueprint(record_routes.routes, url_prefix="/api")

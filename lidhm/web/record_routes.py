@@ -145,6 +145,11 @@ def cells(number: int) -> Response:
     return answer(station().reviewer.cells(_get(number)))
 
 
+@routes.get(f"{_RECORD}/evidence")
+def evidence(number: int) -> Response:
+    return answer(contents.read_evidence(_current_folder(number)))
+
+
 @routes.put(f"{_RECORD}/cells/<{_NUMBER}:field>/<{_NUMBER}:cell>")
 def review(number: int, field: int, cell: int) -> Response:
     said = body(Judgement)
@@ -183,8 +188,7 @@ def calibrate(number: int) -> Response:
 
 @routes.get(f"{_RECORD}/pictures/<{_NUMBER}:field>")
 def picture(number: int, field: int) -> Response:
-    folder = station().records.shelf.analysis_folder(number, _get(number).current or 0)
-    if not (path := contents.picture_path(folder, field)).is_file():
+    if not (path := contents.picture_path(_current_folder(number), field)).is_file():
         raise MissingError("The record has no such file.")
     return _file(path, f"lidhm-{number}-field-{field}.jpg")
 
@@ -217,6 +221,10 @@ def save_table(table: str) -> Response:
 
 def _get(number: int) -> Record:
     return station().records.index.get(number)
+
+
+def _current_folder(number: int) -> Path:
+    return station().records.shelf.analysis_folder(number, _get(number).current or 0)
 
 
 def _search(asked: Search | Selection, **page: Any) -> list[Record]:

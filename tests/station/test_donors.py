@@ -91,8 +91,11 @@ def test_an_outdated_calibration_without_its_frames_withholds_and_says_so(home):
     make_outdated(home / "calibrations/lot.json")
     with running() as api:
         assert "Calibrate again" in until(lambda: api.get("status")["notices"])[0]
-        assert not api.get("calibrations")[0]["usable"]
+        assert "calibrate again" in api.capture()["automatic"]["reasons"][0].lower()
+        renamed = api.send("PATCH", "calibrations/lot", {"name": "old"}).json
+        assert (renamed["outdated"], renamed["usable"]) == (True, False)
 
 
 def make_outdated(path):
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 0}))
+    """As 0.1.0 stored it, with nothing that today's model can use."""
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 1, "census": None}))

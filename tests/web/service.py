@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from lidhm import simulation
 from lidhm.pipeline.measure import measure
@@ -26,7 +27,7 @@ def quick(monkeypatch):
     """The seeded camera shows each test the same fields, which need be simulated and measured only once."""
 
     def remembering(hologram, progress):
-        if (key := (hologram.source, hologram.settings)) not in _measured:
+        if (key := (replace(hologram.source, name=""), hologram.settings)) not in _measured:
             _measured[key] = measure(hologram, progress)
         return _measured[key]
 

@@ -12,7 +12,7 @@ from lidhm.calibration import store as calibrations
 from lidhm.core.progress import silent
 from lidhm.station import donors
 from lidhm.station.intake import Order
-from tests.web.screen import assert_warnings_in_view, browser, open_screen, page, touch  # noqa: F401
+from tests.web.screen import LANDSCAPE, PORTRAIT, assert_warnings_in_view, browser, open_screen, page, touch  # noqa: F401
 from tests.web.service import serving, settle_in
 
 # ruff: noqa: F811
@@ -120,7 +120,9 @@ def test_fields_that_gave_no_cells_are_said_in_view_and_can_be_taken_out(
     api.capture("blank", add_to=1)
     api.capture("crowded", add_to=1)
     expect(page.locator(".facts")).to_contain_text("in 1 of 4 fields")
-    assert_warnings_in_view(page, "shows the same field", "Field 3 was left out", "Dilute")
+    for viewport in (PORTRAIT, LANDSCAPE):
+        page.set_viewport_size(viewport)
+        assert_warnings_in_view(page, "shows the same field", "Field 3 was left out", "Dilute")
     expect(page.get_by_text("in 1 of 4 fields")).to_be_in_viewport(ratio=1)
     expect(page.locator(".viewer .slide")).to_have_text("Field 1")
 
@@ -178,6 +180,23 @@ def test_two_screens_agree_and_neither_goes_stale(page, open_screen, api, show):
         expect(screen.locator(".gallery figure").first).to_have_class("confirmed")
     api.send("DELETE", "records/1")
     expect(page.get_by_text("This record has been deleted")).to_be_visible()
+
+
+def test_a_flagged_cell_shows_its_evidence_on_the_screen_and_in_the_report(page, api, show):
+    api.capture("infected")
+    show("records/1/cells")
+    panel = page.locator(".evidence")
+    painted = "canvas => new Set(canvas.getContext('2d').getImageData(0, 0, 128, 128).data).size"
+    for index in (0, 2):
+        page.locator(".gallery canvas").nth(index).tap()
+        mass_pg = api.get("records/1/evidence")["cells"][index][3]
+        expect(panel.locator("figure").first).to_contain_text(re.compile(f"Probability .*%{mass_pg:.1f} pg"))
+    expect(panel.locator("canvas")).to_have_count(3)
+    for canvas in panel.locator("canvas").all():
+        expect(canvas).to_be_in_viewport(ratio=0.99)
+        assert canvas.evaluate(painted) > 20
+    show("records/1/report")
+    expect(page.frame_locator("iframe").locator("#about-cell")).to_contain_text("probability")
 
 
 def test_search_by_touch_and_by_scan_keeps_its_place_and_an_empty_export_says_so(open_screen, api, address):

@@ -1,4 +1,5 @@
 // The gallery of flagged cells, each to confirm or reject, and the evidence on the one last touched.
+import { Evidence } from "/static/evidence.js";
 import { api, get } from "../parts/api.js";
 import { attempt } from "../parts/dialogs.js";
 import { button, fill, go, h, iconButton, pause } from "../parts/dom.js";
@@ -35,7 +36,8 @@ export function reviewScreen(page, number) {
 
 // One analysis's gallery. Returns a way to show the latest verdicts on it.
 async function build(page, record, cells, send, done) {
-  const [evidence, analyses] = [null, await get(`records/${record.number}/analyses`, page.signal)];
+  const [gathered, analyses] = await Promise.all(["evidence", "analyses"].map((route) => get(`records/${record.number}/${route}`, page.signal)));
+  const evidence = gathered && await Evidence.load(gathered);
   const tiles = new Map(evidence?.cells.map(([field, cell], index) => [keyOf(field, cell), index]));
   const open = analyses.find((each) => each.number === record.analysis).reviewable;
   const likeliest = cells.map((cell) => ({ ...cell, key: keyOf(cell.field, cell.cell) }))
