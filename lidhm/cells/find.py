@@ -14,6 +14,7 @@ from lidhm.optics.retrieval import TileField
 _OUTLINE_AT = 0.42  # of a refined cell's peak phase: where the blurred rim of a red cell lies
 # The support cuts off a blurred cell's skirt, and the solver packs more inside to make up for it.
 _OVERSHOOT = 1.035  # within 1.5%, on simulated cells of 70 to 108 fL under LEDs 26 to 37 nm wide
+_AROUND = np.mgrid[-1:2, -1:2].reshape(2, -1)
 
 
 @dataclass(frozen=True)
@@ -67,8 +68,12 @@ def _phase_integral(
     """From Σo; but that turns back on itself for a thick bead, whose unwrapped phase is summed instead."""
     variance_rad2 = regions.mean(heights**2, heights) - regions.mean(heights, heights) ** 2
     integral = sums.phase_integral(columns["scatter_um2"], columns["scatter_angle_rad"], variance_rad2)
-    phase_rad = field.phase_rad[regions.rows, regions.columns]
-    summed = regions.total(phase_rad) * field.beam.pixel_um**2
-    return np.where(
-        regions.greatest(phase_rad) > 1.5 * np.pi, summed, integral / (1 if resolved else _OVERSHOOT)
-    )
+    integral /= 1 if resolved else _OVERSHOOT
+    phase_rad = field.phase_rad
+    for number in np.flatnonzero(regions.greatest(phase_rad[regions.rows, regions.columns]) > 1.5 * np.pi):
+        own = regions.owners == number
+        # A pixel wider, since the rim of so steep an object lies below the threshold that found it.
+        down, across = regions.rows[own, None] + _AROUND[0], regions.columns[own, None] + _AROUND[1]
+        pixels = np.unique(np.ravel_multi_index((down, across), phase_rad.shape, mode="clip"))
+        integral[number] = phase_rad.flat[pixels].sum() * field.beam.pixel_um**2
+    return integral

@@ -87,7 +87,7 @@ class Survey:
         band = math.inf if small else 1.25 * sample.frequency_holding(beam, 0.95) * beam.pixel_um
         scale = min(scale_holding(min(band, aperture, _finest(beam, _FIT_POINTS))), COARSE)
         tile = busiest_tile(fringes, round(_FIT_POINTS / scale), self.tile)
-        return Probe(Grid.of(fringes, tile, beam, scale), settings)
+        return Probe(Grid.of(fringes, tile, beam, scale), settings, small)
 
 
 @dataclass

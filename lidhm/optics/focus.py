@@ -25,7 +25,8 @@ _SURE_BY_SHARPNESS = 0.5
 _SCAN_SCALE = 1 / 2
 _MOST_PLANES = 300
 _LARGE_OBJECTS = 0.046  # cycles per µm that hold half of the fringes of a disc 11 µm wide; red cells: 0.06
-_THICKEST_RAD, _BRIGHTEST = 2.6, 1.8  # beyond this phase, or this |u − 1|, an object misleads Tenengrad
+_THICKEST_CELL_RAD = 3.2  # anything thicker needs the solver for resolved objects
+_THICK_RAD, _BRIGHT = 2.6, 1.8  # beyond this phase, or this |u − 1|, an object misleads Tenengrad
 _CELLS_BIAS_UM = 20.0  # the roundest red cells put the two ways to focus nearly so far apart
 _MOST_TILT_PROBES = 5
 
@@ -87,7 +88,7 @@ def _by_sharpness(probe: Probe, centre_px: tuple[float, float]) -> Focus | None:
         depth_um=depth_um,
         centre_px=centre_px,
         curve_depths_um=tuple(depths_um),
-        curves={"Tenengrad": tuple((curve / curve[best]).tolist())},
+        curves={"Tenengrad": _scaled(curve)},
         confidence=float(confidence),
         candidates_um=(depth_um,),
     )
@@ -96,7 +97,7 @@ def _by_sharpness(probe: Probe, centre_px: tuple[float, float]) -> Focus | None:
 def _by_fit(
     fringes: np.ndarray, typical: Probe, centre_px: tuple[float, float], sharp: Focus | None
 ) -> Focus:
-    """`sharp` is the focus by sharpness, if there was one. It stands unless the fit moves it clearly."""
+    """`sharp` is the focus by sharpness, if there was one. It stands for what may be red cells."""
     settings = typical.settings
     low, high = (defocus_of(depth_um, settings) for depth_um in settings.z_range_um)
     survey = Survey.of(fringes, settings)
@@ -104,7 +105,7 @@ def _by_fit(
         depth_um=math.nan,
         centre_px=centre_px,
         curve_depths_um=tuple(depth_of(z, settings) for z in survey.defoci_um.tolist()),
-        curves={name: tuple((curve / curve.max()).tolist()) for name, curve in survey.curves.items()},
+        curves={name: _scaled(curve) for name, curve in survey.curves.items()},
         confidence=0.0,
     )
     if peaks := survey.proposals(low, high):
@@ -115,7 +116,8 @@ def _by_fit(
     sure = (focus.confidence or 0) >= LEAST_CONFIDENCE
     if sharp:
         near_um = max(Beam.at(sharp.depth_um, settings).depth_of_focus_um / 2, _CELLS_BIAS_UM)
-        if not sure or abs(focus.depth_um - sharp.depth_um) < near_um:
+        thick = _strongest(typical, sharp.depth_um)[0] > _THICKEST_CELL_RAD
+        if not sure or (abs(focus.depth_um - sharp.depth_um) < near_um and not thick):
             return sharp
     elif not sure:
         raise _refusal(focus, settings)
@@ -159,7 +161,7 @@ def _tilted(focus: Focus, trials: Trials, fringes: np.ndarray) -> Focus:
         return focus
     tiles = sorted(tiles, key=lambda tile: -math.dist(tile.centre_px, focus.centre_px))[:_MOST_TILT_PROBES]
     beam, start = Beam.at(focus.depth_um, settings), defocus_of(focus.depth_um, settings)
-    probes = [Probe(Grid.of(fringes, tile, beam, grid.scale), settings) for tile in tiles]
+    probes = [Probe(Grid.of(fringes, tile, beam, grid.scale), settings, trials.probe.small) for tile in tiles]
     depths_um: list[float | None] = []
     for probe in probes:
         local = Trials.near(probe, [start], trials.polarity)
@@ -228,15 +230,24 @@ def _is_resolved(probe: Probe, depth_um: float) -> bool:
 
 
 def _are_lenses(probe: Probe, depth_um: float) -> bool:
-    """Whether the strongest objects at their sharpest are thicker or brighter than any red cell.
+    """Whether the objects at their sharpest are thicker or brighter than usual red cells."""
+    phase_rad, modulus = _strongest(probe, depth_um)
+    return phase_rad > _THICK_RAD or modulus > _BRIGHT
 
-    A disc of phase φ scatters with the angle π/2 + φ/2, so a dark object counts as thick.
+
+def _strongest(probe: Probe, depth_um: float) -> tuple[float, float]:
+    """The phase and |u − 1| of the strongest objects.
+
+    A disc of phase φ scatters with the angle π/2 + φ/2, so a dark object counts as one of π.
     """
     scattered = probe.scattered(depth_um)
     modulus = np.abs(scattered)
-    strong = scattered[modulus > 0.7 * np.percentile(modulus[::2, ::2], 99.9)]
-    phase_rad = 2 * (np.median(np.angle(-strong)) + math.pi / 2)
-    return bool(phase_rad > _THICKEST_RAD or np.median(np.abs(strong)) > _BRIGHTEST)
+    strong = scattered[modulus >= 0.7 * np.percentile(modulus[::2, ::2], 99.9)]
+    return 2 * float(np.median(np.angle(-strong))) + math.pi, float(np.median(np.abs(strong)))
+
+
+def _scaled(curve: np.ndarray) -> tuple[float, ...]:
+    return tuple((curve / curve.max()).round(4).tolist())
 
 
 def _scan_depths(settings: Settings) -> list[float]:

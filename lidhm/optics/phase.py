@@ -53,8 +53,8 @@ def _lift(phase_rad: np.ndarray, thick: np.ndarray) -> None:
         phase_rad += 2 * np.pi * inside * np.maximum(turns - np.median(turns[rim]).round(), 0)
 
 
-def doubtful(phase_rad: np.ndarray, amplitude: np.ndarray) -> tuple[np.ndarray, int]:
-    """The objects whose phase may be out by whole turns, as a mask, and how many they are.
+def doubtful(phase_rad: np.ndarray, amplitude: np.ndarray) -> tuple[np.ndarray, int, int]:
+    """The objects whose phase may be out by whole turns, as a mask; how many they are; and of how many.
 
     Such an object is dark somewhere, steps by over π between two pixels, or lies well below zero.
     `phase_rad` is unwrapped, and positive for the sample's kind of object.
@@ -62,15 +62,12 @@ def doubtful(phase_rad: np.ndarray, amplitude: np.ndarray) -> tuple[np.ndarray, 
     suspect = (amplitude < _DARK) | (phase_rad < _LOWEST_TRUE_RAD)
     for step in (np.ones((1, 2), np.uint8), np.ones((2, 1), np.uint8)):
         suspect |= cv2.morphologyEx(phase_rad, cv2.MORPH_GRADIENT, step) > np.pi
-    if not suspect.any():
-        return suspect, 0
-    objects: np.ndarray
-    count, objects = cv2.connectedComponents(
+    count, labels = cv2.connectedComponents(
         _filled((suspect | (np.abs(phase_rad) > 0.7) | (amplitude < 0.5)).view(np.uint8))
     )
-    flagged = np.zeros(count, bool)
+    objects, flagged = np.asarray(labels, np.int32), np.zeros(count, bool)
     flagged[objects[suspect]] = True
-    return flagged[objects], int(flagged.sum())
+    return flagged[objects], int(flagged.sum()), count - 1
 
 
 def _filled(mask: np.ndarray) -> np.ndarray:

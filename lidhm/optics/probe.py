@@ -10,18 +10,21 @@ import numpy as np
 from lidhm.core.settings import Settings
 from lidhm.optics import sharpness
 from lidhm.optics.beam import Beam, defocus_of, depth_of
+from lidhm.optics.fft import pairs
 from lidhm.optics.grid import Grid
 from lidhm.optics.refine import refine
 from lidhm.optics.results import Polarity
 from lidhm.optics.tiles import Tile, around, side_for
 
 _LONGEST_WALK = 12  # steps uphill from a proposed depth
+_CLEAR, _DARK = 0.3, 0.6  # the change in amplitude, over the whole change in the field
 
 
 @dataclass(frozen=True)
 class Probe:
     grid: Grid
     settings: Settings
+    small: bool = False  # its objects are known to be too small to resolve
 
     def scattered(self, depth_um: float) -> np.ndarray:
         """The back-propagated field less 1, in this thread's workspace."""
@@ -29,8 +32,15 @@ class Probe:
 
     def fit(self, depth_um: float, polarity: Polarity, share: float | None = None) -> tuple[float, float]:
         """The share of the contrast that a sparse field leaves, and the share of the area that it takes."""
-        refined, seen = refine(self.grid, Beam.at(depth_um, self.settings), polarity, share), self.grid.seen
+        beam, seen = Beam.at(depth_um, self.settings), self.grid.seen
+        refined = refine(self.grid, beam, polarity, share)
         misfit = refined.unexplained[seen].std() / (refined.fringes[seen].std() + 1e-30)
+        if self.small:
+            # Blurred, a bead fits nearly as well as a dark spot at its focal point. Prefer the clearer field.
+            dimming = cv2.norm(1 - np.abs(1 + refined.scattered)) / (
+                cv2.norm(pairs(refined.scattered)) + 1e-30
+            )
+            misfit *= math.sqrt(min(max(dimming, _CLEAR), _DARK) / _DARK)
         return float(misfit), float(refined.support[seen].mean())
 
     def sharpest(self, start_um: float) -> float | None:

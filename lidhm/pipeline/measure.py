@@ -14,11 +14,13 @@ from lidhm.cells.table import new_table
 from lidhm.core.errors import SettingError, UnusableFrameError
 from lidhm.core.hologram import Hologram, Source
 from lidhm.core.progress import Progress, silent
+from lidhm.core.quality import Check
 from lidhm.core.settings import Method, Settings
 from lidhm.optics import normalise, retrieval
 from lidhm.optics.beam import Beam
 from lidhm.optics.fft import Shape
 from lidhm.optics.focus import find_focus
+from lidhm.optics.phase import doubtful
 from lidhm.optics.results import Focus
 from lidhm.optics.tiles import Tile, Window, in_parallel
 from lidhm.pipeline.methods import STEPS
@@ -26,6 +28,7 @@ from lidhm.pipeline.region import region
 
 COARSEST_PIXEL_UM = 3.0  # a red cell is then under three pixels wide
 _FRINGES_SIDE_PX = 256
+_MOST_DOUBTFUL = 0.6  # a dried film has a quarter
 
 
 def measure(hologram: Hologram, progress: Progress = silent) -> Measurement:
@@ -60,20 +63,22 @@ def warm(settings: Settings, shape: Shape) -> None:
     random = np.random.default_rng(0)
     pixels = cv2.blur(random.random(shape, np.float32), (3, 3))
     depth_um = settings.z_um or float(np.sqrt(np.prod(settings.z_range_um)))
-    for z_um in (None, depth_um):
-        quiet = msgspec.structs.replace(settings, z_um=z_um, black_level=0.0, white_level=None, roi=None)
-        measure(Hologram(pixels, quiet, Source(name="", sha256="", shape=shape)))
+    quiet = msgspec.structs.replace(settings, z_um=depth_um, black_level=0.0, white_level=None, roi=None)
+    measure(Hologram(pixels, quiet, Source(name="", sha256="", shape=shape)))
 
 
 def _measure(
     source: Source, settings: Settings, fringes: np.ndarray, window: Window, focus: Focus, progress: Progress
 ) -> Measurement:
     shape = (fringes.shape[0], fringes.shape[1])
-    phase = np.empty(shape, np.uint8)
+    phase, doubtful_objects = np.empty(shape, np.uint8), []
 
     def solve(tile: Tile) -> tuple[Found, np.ndarray]:
         field = STEPS[settings.method].retrieve(fringes, tile, focus, settings)
         phase[tile.core] = _as_picture(field.phase_rad[field.core])
+        if focus.polarity:  # blurred objects are too thin to hide a turn
+            amplitude = np.abs(field.scattered[field.core] + 1)
+            doubtful_objects.append(doubtful(focus.polarity * field.phase_rad[field.core], amplitude)[1:])
         return find_cells(field, settings, resolved=bool(focus.polarity)), retrieval.misfit_energies(field)
 
     tiles, found, energies = retrieval.tiles_for(shape, focus, settings), [], np.zeros(2)
@@ -108,7 +113,21 @@ def _measure(
     focus = focus.shifted((left, top))
     misfit = retrieval.misfit(energies)
     checks = check_frame(cells, misfit, shape[0] * shape[1] * (beam.pixel_um / 1000) ** 2, settings)
+    if doubtful_objects:
+        checks += (_unwrapping(*np.sum(doubtful_objects, axis=0)),)
     return Measurement(source, settings, cells, focus, picture, checks, misfit=misfit)
+
+
+def _unwrapping(doubted: int, objects: int) -> Check:
+    share = doubted / max(objects, 1)
+    return Check(
+        "Phase unwrapping",
+        bool(share <= _MOST_DOUBTFUL),
+        f"doubtful in {share:.0%} of objects",
+        f"at most {_MOST_DOUBTFUL:.0%}",
+        "The objects are too thick or too dark for their phase to be unwrapped, so their masses may read far "
+        "too low. They are not blood cells in liquid: check the sample.",
+    )
 
 
 def _as_picture(phase_rad: np.ndarray) -> np.ndarray:

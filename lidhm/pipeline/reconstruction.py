@@ -94,7 +94,7 @@ def reconstruct_field(hologram: Hologram, progress: Progress) -> Reconstruction:
     for done, tile_energies in enumerate(in_parallel(solve, tiles), 1):
         energies += tile_energies
         progress("Retrieving the phase", done / len(tiles))
-    doubtful, doubtful_objects = phase.doubtful(-phase_rad if focus.polarity < 0 else phase_rad, amplitude)
+    doubtful, doubtful_objects, _ = phase.doubtful(-phase_rad if focus.polarity < 0 else phase_rad, amplitude)
     return Reconstruction(
         source=hologram.source,
         settings=settings,

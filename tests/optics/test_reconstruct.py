@@ -5,6 +5,7 @@ import pytest
 
 import lidhm
 from lidhm.core.errors import UnusableFrameError
+from lidhm.pipeline.measure import measure
 from lidhm.simulation import Scene, simulate
 from tests.optics.holograms import LASER, discs, hologram
 
@@ -39,27 +40,36 @@ def test_bubbles_advance_the_phase():
 
 
 def beads(diameter_um):
-    """Spheres on the paper's rig: the reconstruction, and the row and column of each away from the edge."""
+    """Clear spheres on the paper's rig: the hologram, and the row and column of each away from the edge."""
     scene = Scene(
         width_px=288, height_px=288, cells_per_mm2=0, beads_per_mm2=70, bead_diameter_um=diameter_um
     )
     made = simulate(scene)
     places = np.c_[made.truth["y_px"], made.truth["x_px"]].round().astype(int)
-    return lidhm.reconstruct(made.hologram()), tuple(places[(abs(places - 144) < 95).all(axis=1)].T)
+    return made.hologram(), tuple(places[(abs(places - 144) < 95).all(axis=1)].T)
 
 
 @pytest.mark.parametrize("diameter_um", [10, 11])
 def test_a_strong_bead_is_focused_on_itself_and_its_phase_passes_a_turn(diameter_um):
-    found, centres = beads(diameter_um)
+    image, centres = beads(diameter_um)
+    found = lidhm.reconstruct(image)
     assert found.focus.depth_um == pytest.approx(1000, rel=0.02)
     peak_rad = 2 * np.pi * diameter_um * 0.05 / 0.525
     assert np.median(found.phase_rad[centres]) == pytest.approx(peak_rad, rel=0.1)
 
 
+def test_a_strong_bead_keeps_its_mass():
+    cells = measure(beads(10)[0]).cells
+    true_pg = np.pi / 6 * 10**3 * 0.05 / 0.2
+    assert np.median(cells["dry_mass_pg"][cells["reason"] != "edge"]) == pytest.approx(true_pg, rel=0.1)
+
+
 def test_a_bead_that_reads_a_turn_short_is_flagged():
-    found, centres = beads(20)
+    image, centres = beads(20)
+    found = lidhm.reconstruct(image)
     assert np.median(found.phase_rad[centres]) < 12 - np.pi
     assert found.doubtful[centres].all() and found.doubtful.mean() < 0.05
+    assert "Phase unwrapping" in [check.name for check in measure(image).checks if not check.passed]
 
 
 def test_refinement_removes_the_twin_image_that_pcof_only_masks():
