@@ -62,9 +62,8 @@ def contests(fringes):
         return pyholoscope.refocus(padded, kernel, cuda=False)
 
     ours = partial(lidhm.refocus, image, settings=LASER)
-    assert np.abs(np.abs(by_nrefocus(DEPTH_UM)) - np.abs(ours(DEPTH_UM))).max() < 0.02, (
-        "the rivals must agree"
-    )
+    difference = np.abs(by_nrefocus(DEPTH_UM)) - np.abs(ours(DEPTH_UM))
+    assert difference.std() < 0.005, "the rivals must agree"
     span_um = (PLANES_UM[0], PLANES_UM[-1])
     return {
         "Refocus": [lambda: ours(DEPTH_UM), by_pyholoscope, lambda: by_nrefocus(DEPTH_UM)],

@@ -36,8 +36,6 @@ def find_focus(fringes: np.ndarray, settings: Settings) -> Focus:
     centre_px = ((fringes.shape[1] - 1) / 2, (fringes.shape[0] - 1) / 2)
     beam = Beam.at(settings.z_um or math.sqrt(math.prod(settings.z_range_um)), settings)
     tiles = spread_tiles(fringes, 480 if beam.reach_px() > 90 else 384)
-    if beam.resolves_cells or settings.z_um:  # one probe will do
-        tiles = tiles[len(tiles) // 3 :][:1]
     probes = list(in_parallel(lambda tile: Probe(Grid.of(fringes, tile, beam), settings), tiles))
     if not _has_fringes(probes[0].grid, beam):
         raise UnusableFrameError("The frame is blank: it shows no fringes. Check that a sample is in place.")
