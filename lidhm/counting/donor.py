@@ -20,6 +20,8 @@ _LOOKALIKES = {
     ("crenated", "white"): (0.02, 0.1),
 }
 _HIDDEN_BY_BORROWING = 0.007  # from another person's centre, a pure culture reads up to this much too low
+_USUAL_DEFOCUS = 0.015  # what tilt and a dim exposure add
+_FLOOR_PER_DEFOCUS2 = 6.0  # depths that spread by 10 µm give 0.035, and up to 0.5% of false alarms
 _CRENATED_AS_HEAVY = 0.25  # an error of 3% in their mass would do this
 
 
@@ -37,6 +39,14 @@ class Discs(Struct, frozen=True):
         return cls(
             mass_pg, _spread(np.log(cells["dry_mass_pg"])), absorption, _spread(cells["harmonic0_11_im"])
         )
+
+    @classmethod
+    def among(cls, census: Census) -> "Discs | None":
+        """None if the sample has too few of its own."""
+        healthy = census.cells[["dry_mass_pg", "absorption", "harmonic0_11_im"]][
+            census.cells["label"] == "uninfected"
+        ]
+        return None if census.centre is None or not len(healthy) else cls.of(healthy)
 
 
 class Donor(Struct, frozen=True, kw_only=True):
@@ -60,6 +70,9 @@ class Donor(Struct, frozen=True, kw_only=True):
         excess = np.array([self.excess(census, *names) for names in _LOOKALIKES])
         passed, hidden = excess @ list(_LOOKALIKES.values())
         passed += min(census.share(*kinds.HEAVY), _CRENATED_AS_HEAVY * self.excess(census, "crenated"))
+        if discs := Discs.among(census):
+            unsettled = discs.defocus**2 - self.discs.defocus**2 - _USUAL_DEFOCUS**2
+            passed += _FLOOR_PER_DEFOCUS2 * max(unsettled, 0)
         hidden += _HIDDEN_BY_BORROWING * (census.centre is None)
         return Floor(self.floor.usual, self.floor.most + float(passed), float(hidden))
 

@@ -101,7 +101,7 @@ def _curve(profile: Profile, floor: float, confirmed: np.ndarray, rejected: np.n
 
 
 def _widened(bound: float, best: float, error: float) -> float:
-    """Add the model's own error to the side of the interval that its sign gives, in quadrature on the log odds."""
+    """Add the model's own error in quadrature on the log odds, to the side that its sign gives."""
     if not error or not (0 < bound < 1 and 0 < best < 1):
         return bound
     far, centre = (np.log(share / (1 - share)) for share in (bound, best))

@@ -60,7 +60,7 @@ def fits_as_the_donor(field: Measurement, donor: Donor) -> Check:
 def check_sample(census: Census, donor: Donor) -> Iterator[Check]:
     """What must hold before any number is given."""
     healthy = census.labelled("uninfected")
-    discs = None if census.centre is None or not len(healthy) else Discs.of(healthy)
+    discs = Discs.among(census)
     if discs or len(healthy) > len(census.counted) / 2:  # stray light can put them too far off for a centre
         absorption = Discs.of(healthy).absorption - donor.discs.absorption
         yield Check(

@@ -12,8 +12,8 @@ from lidhm.report.wording import percent
 from lidhm.study.validation import Run
 
 _VARIANTS = {
-    "Healthy, odd ones included": (
-        "healthy",
+    "Healthy": ("healthy",),
+    "Healthy but odd (imagined)": (
         "small",
         "irregular",
         "lumpy",

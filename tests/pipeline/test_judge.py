@@ -49,6 +49,7 @@ def test_infected_blood_is_detected_at_its_level(lab, traits, within):
         {},
         {"mcv_fl": 60},
         {"mcv_fl": 110},
+        {"depth_spread_um": 10},
         {"white_cells_pct": 4, "platelets_pct": 30, "dust_pct": 6},
         {"depth_um": 1300, "exposure": 0.4},
     ],
