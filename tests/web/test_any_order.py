@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -201,7 +201,9 @@ def near(place, cell):
 
 
 def test_no_result_or_verdict_changes_unasked(monkeypatch):
+    """A failure prints its steps unshrunk, since each attempt at fewer would take seconds."""
     runs = int(os.environ.get("LIDHM_TEST_RUNS", 4))
     run_state_machine_as_test(
-        lambda: Laboratory(monkeypatch), settings=settings(max_examples=runs, stateful_step_count=20)
+        lambda: Laboratory(monkeypatch),
+        settings=settings(max_examples=runs, stateful_step_count=20, phases=[Phase.generate]),
     )
