@@ -198,6 +198,7 @@ def test_real_picamera2_with_a_busy_camera(real_picamera2, monkeypatch):
     refusal = RuntimeError("Failed to acquire camera: Device or resource busy")
     monkeypatch.setitem(sys.modules, "picamera2", real_picamera2.module)
     monkeypatch.setattr(picamera2, "global_camera_info", Mock(return_value=[{"Model": "imx477", "Num": 0}]))
+    monkeypatch.setattr(picamera2, "_cm", Mock())  # else it starts a thread that listens to libcamera
     monkeypatch.setattr(picamera2, "_open_camera", Mock(side_effect=refusal))
     with pytest.raises(InstrumentError, match="in use by another program"):
         microscope().capture()
