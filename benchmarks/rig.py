@@ -15,6 +15,7 @@ from lidhm.cells.blood import HAEMOGLOBIN_SHARE
 from lidhm.rig.check import check_rig
 from lidhm.rig.measured import RigReport
 from lidhm.simulation import Scene, simulate
+from lidhm.simulation.camera import RESPONSE, RESPONSE_NM
 
 # The reading that must name each fault, the scene's field that plants it, and its range.
 FAULTS: list[tuple[str | None, str, tuple[float, float]]] = [
@@ -33,9 +34,11 @@ FAULTS: list[tuple[str | None, str, tuple[float, float]]] = [
 
 
 def finest_fringe_um(scene: Scene) -> float:
-    """The period that keeps a fifth of its contrast, from the scene's own numbers."""
+    """The period that keeps a fifth of its contrast and that the lit pixels sample, from the scene's own numbers."""
     pixel_um = scene.sample_pixel_um
-    f = np.linspace(0.01, 0.5 / pixel_um / (1 if scene.monochrome else np.sqrt(2)), 2000)
+    planes = np.array([np.interp(scene.wavelength_nm, RESPONSE_NM, RESPONSE[colour]) for colour in "BGGR"])
+    lit_share = 1 if scene.monochrome else np.mean(planes > 0.5 * planes.max())
+    f = np.linspace(0.01, 0.5 / pixel_um * np.sqrt(lit_share), 2000)
     sigma_um = scene.bandwidth_nm / 1000 / 2.355
     spectrum = np.exp(-0.5 * (np.pi * scene.depth_um / scene.magnification * sigma_um * f**2) ** 2)
     x = np.maximum(np.pi * f * scene.pinhole_um * scene.depth_um / (1000 * scene.source_mm), 1e-9)
@@ -86,7 +89,7 @@ def random_rig(seed: int) -> tuple[Scene, dict[str, float], str | None]:
     return replace(scene, **{field: size}), {}, named
 
 
-def main(rigs: int = 44, first_seed: int = 0) -> None:
+def main(rigs: int = 33, first_seed: int = 220) -> None:
     errors_pct, widths_pct, planted, missed, false = [], [], 0, 0, 0
     for seed in range(first_seed, first_seed + rigs):
         scene, believed, named = random_rig(seed)

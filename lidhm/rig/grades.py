@@ -4,10 +4,9 @@ import math
 from collections.abc import Iterator
 
 from lidhm.core.settings import Settings
-from lidhm.optics.beam import Beam
 from lidhm.rig.exposure import Exposure
 from lidhm.rig.measured import Grade, Measured, Optics, Reading
-from lidhm.rig.transfer import FWHM_PER_SIGMA, SAME_BANDWIDTH, bandwidth_error
+from lidhm.rig.transfer import FWHM_PER_SIGMA, SAME_BANDWIDTH, Transfer, bandwidth_error
 
 # Good up to the first, fair up to the second, and poor beyond.
 _FINEST_UM = (5.7, 7.5)
@@ -63,7 +62,7 @@ def of_optics(optics: Optics, settings: Settings) -> Iterator[Reading]:
         "Finest fringe",
         sharpness,
         f"{transfer.finest_fringe_um:.1f} µm; the default rig keeps 5.0",
-        _sharpening(optics, settings),
+        _sharpening(transfer),
     )
     yield _bandwidth(transfer.bandwidth_nm, settings.bandwidth_nm)
     yield _blur(optics, settings)
@@ -138,10 +137,11 @@ def _tilt(optics: Optics) -> Reading:
     )
 
 
-def _sharpening(optics: Optics, settings: Settings) -> str:
-    beam, transfer = Beam.at(optics.depth_um, settings), optics.transfer
-    if transfer.finest_fringe_um < 3 * beam.pixel_um and beam.pixel_um > Settings().pixel_um:
-        return "The pixels set this limit. Capture at full resolution, or use a sensor with smaller pixels."
+def _sharpening(transfer: Transfer) -> str:
+    if transfer.set_by_pixels:
+        return (
+            "The pixels set this limit. Capture at full resolution, and on a colour sensor use green light."
+        )
     steps = "Bring the sample nearer the sensor, or narrow the spectrum with a band-pass filter"
     return f"{steps}, and remove the blur." if transfer.is_blurred else f"{steps}."
 

@@ -39,6 +39,7 @@ _POPULATION = [
 
 class Transfer(Struct, frozen=True, kw_only=True):
     finest_fringe_um: float  # its period, at the sample
+    set_by_pixels: bool  # finer ones reach the sensor, but its lit pixels lie too far apart
     bandwidth_nm: float  # full width at half maximum, as all widths here
     blur_um: float
     least_blur_um: float  # a smaller one could not be told from none
@@ -138,7 +139,8 @@ def fit_transfer(cell: MeanCell, settings: Settings, lit_share: float) -> Transf
     error = _Unknowns(*np.sqrt(misfit * np.diag(np.linalg.inv(fit.jac.T @ fit.jac))).tolist())
 
     faded = model.frequencies[model.mtf(best) < FAINTEST]
-    finest = min(faded[0] if faded.size else math.inf, beam.nyquist * math.sqrt(lit_share))
+    sampled = beam.nyquist * math.sqrt(lit_share)
+    finest = min(faded[0] if faded.size else math.inf, sampled)
     path_um3 = np.pi * best.radius_um**2 * best.phase_rad * settings.wavelength_nm / 1000 / (2 * np.pi)
     # The other cells take their forward scattering out of the reference wave.
     reference = 1 + cell.per_um2 * mean[0]
@@ -147,6 +149,7 @@ def fit_transfer(cell: MeanCell, settings: Settings, lit_share: float) -> Transf
     sigmas = 2 if bandwidth_error(bandwidth_nm, settings.bandwidth_nm) <= SAME_BANDWIDTH else 3
     return Transfer(
         finest_fringe_um=float(1 / finest),
+        set_by_pixels=bool(finest == sampled),
         bandwidth_nm=bandwidth_nm,
         blur_um=FWHM_PER_SIGMA * math.sqrt(max(best.blur_um2, 0)),
         least_blur_um=FWHM_PER_SIGMA * math.sqrt(_FALSE_BLUR_UM2 + sigmas * error.blur_um2),
