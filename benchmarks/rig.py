@@ -34,7 +34,7 @@ FAULTS: list[tuple[str | None, str, tuple[float, float]]] = [
 
 
 def finest_fringe_um(scene: Scene) -> float:
-    """The period that keeps a fifth of its contrast and that the lit pixels sample, from the scene's own numbers."""
+    """From the scene: the period that keeps a fifth of its contrast, and that the lit pixels sample."""
     pixel_um = scene.sample_pixel_um
     planes = np.array([np.interp(scene.wavelength_nm, RESPONSE_NM, RESPONSE[colour]) for colour in "BGGR"])
     lit_share = 1 if scene.monochrome else np.mean(planes > 0.5 * planes.max())

@@ -64,7 +64,7 @@ def of_optics(optics: Optics, settings: Settings) -> Iterator[Reading]:
         f"{transfer.finest_fringe_um:.1f} µm; the default rig keeps 5.0",
         _sharpening(transfer),
     )
-    yield _bandwidth(transfer.bandwidth_nm, settings.bandwidth_nm)
+    yield _bandwidth(transfer, settings.bandwidth_nm)
     yield _blur(optics, settings)
     if optics.noise_pct is None:
         yield Reading(
@@ -146,14 +146,17 @@ def _sharpening(transfer: Transfer) -> str:
     return f"{steps}, and remove the blur." if transfer.is_blurred else f"{steps}."
 
 
-def _bandwidth(fitted_nm: float, stated_nm: float) -> Reading:
+def _bandwidth(transfer: Transfer, stated_nm: float) -> Reading:
+    fitted_nm = transfer.bandwidth_nm
     shown = f"under {_NARROW_NM}" if fitted_nm < _NARROW_NM else f"{fitted_nm:.0f}"
     cause = " Cells that have not settled look like a wider spectrum too." if fitted_nm > stated_nm else ""
     return _reading(
         "Bandwidth",
         _grade(bandwidth_error(fitted_nm, stated_nm), _BANDWIDTH_ERROR),
         f"{shown} nm in effect; the profile says {stated_nm:g}",
-        f"Put the measured width in the profile with --write-rig.{cause}",
+        "A blur can falsify this. Remove the blur, and check again."
+        if transfer.is_blurred
+        else f"Put the measured width in the profile with --write-rig.{cause}",
     )
 
 

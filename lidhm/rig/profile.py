@@ -32,8 +32,11 @@ def write(
     values = settings.rig_profile({"rig": path}) if path.exists() else {}
     values |= {key: value for key, value in (given or {}).items() if key in settings.OPTICS}
     fitted_nm = optics.transfer.bandwidth_nm
-    agrees = bandwidth_error(fitted_nm, used.bandwidth_nm) <= SAME_BANDWIDTH  # then the stated is the surer
-    values["bandwidth_nm"] = used.bandwidth_nm if agrees else round(fitted_nm)
+    # Near the stated width, or under a blur, the fit is the less sure of the two.
+    is_sure = (
+        bandwidth_error(fitted_nm, used.bandwidth_nm) > SAME_BANDWIDTH and not optics.transfer.is_blurred
+    )
+    values["bandwidth_nm"] = round(fitted_nm) if is_sure else used.bandwidth_nm
     nearest_um, farthest_um = used.z_range_um  # only ever widened, so that no later sample is lost
     beyond_um = min(optics.depth_um * _DEPTH_RANGE, (optics.depth_um + 1000 * used.source_mm) / 2)
     values["z_range_um"] = (

@@ -66,6 +66,7 @@ def test_a_wide_spectrum_a_tilt_and_a_dim_light_are_no_blur():
     assert transfer.finest_fringe_um == pytest.approx(finest_fringe_um(scene), rel=0.1)
     assert transfer.bandwidth_nm == pytest.approx(52, rel=0.2)
     assert "highest at the top" in reading(report, "Tilt").advice
+    assert f"bandwidth_nm = {transfer.bandwidth_nm:.0f}\n" in profile.write(report)[0].read_text("utf-8")
 
 
 def test_only_a_blood_count_shows_a_wrong_wavelength_on_a_monochrome_sensor():
@@ -123,7 +124,7 @@ def test_the_profile_keeps_the_user_s_settings_and_claims_no_wavelength(tmp_path
         "source_mm": np.inf,
         "bayer": "BGGR",
         "pixel_um": 1.55,
-        "bandwidth_nm": round(report.measured.optics.transfer.bandwidth_nm),
+        "bandwidth_nm": 10,  # under a blur, the fit is not trusted
         "z_range_um": pytest.approx([450, 1800], rel=0.02),
     }
     assert earlier.read_text() == mine and profile.write(report)[1] != earlier
