@@ -25,7 +25,7 @@ lint: $(VENV)/.installed-lint
 	$(BIN)/lint-imports --no-cache
 
 bench: $(VENV)/.installed-bench ## Add PLAIN=path/to/plain.py to time that script too
-	$(BIN)/python -m benchmarks $(if $(PLAIN),--plain $(PLAIN))
+	$(BIN)/python -m benchmarks $(if $(PLAIN),--plain $(PLAIN)) $(BENCH_ARGS)
 
 reference: $(VENV)/.installed ## Rebuild the count model and the built-in reference from the simulator
 	$(BIN)/python -m lidhm.study.reference

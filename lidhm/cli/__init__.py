@@ -1,6 +1,7 @@
 """The `lidhm` command. Each subcommand is a module here, loaded only when it is run."""
 
 import io
+import os
 import sys
 from importlib import import_module
 from typing import Any, NoReturn
@@ -53,6 +54,8 @@ class Commands(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="replace")  # not every console has a µ or a σ
+        # Our matrices are small, and OpenBLAS's idle threads would spin on the cores that the tiles need.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
