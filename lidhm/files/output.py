@@ -137,6 +137,10 @@ def _merge(scratch: Path, folder: Path, written: dict[str, int]) -> None:
         replaced = {
             name: checksum for files in results if files not in kept for name, checksum in files.items()
         }
+        if "summary.csv" in replaced and "summary.csv" not in written:
+            raise FileError(
+                f"{folder} holds a batch, whose tables this would replace. Choose another folder."
+            )
         for name, checksum in written.items():
             if name not in replaced and (folder / name).exists() and _checksum(folder / name) != checksum:
                 raise FileError(

@@ -37,6 +37,13 @@ def test_a_file_of_the_users_is_never_replaced(tmp_path):
     assert contents(tmp_path) == {"report.html": "mine"}
 
 
+def test_one_sample_never_replaces_a_batchs_tables(tmp_path):
+    publish(tmp_path, batch := {"summary.csv": "batch", "cells.csv": "batch"})
+    with pytest.raises(FileError, match="holds a batch"):
+        publish(tmp_path, {"cells.csv": "one", "result.json": "one"})
+    assert contents(tmp_path) == batch
+
+
 def test_a_result_that_the_user_edited_is_kept(tmp_path):
     for labels in ("first labels", "second labels"):
         publish(tmp_path, {"cells.csv": "measured"})
