@@ -100,7 +100,7 @@ async function checkRig() {
   if ((await runJob(() => api("POST", "device/rig-check")))?.state !== "done") return;
   const { summary, readings, notes, source } = await get("device/rig-check");
   const row = ({ name, grade, found, advice }) => h(`div.reading.${grade}`,
-    h("span.pill", capitalised(grade)), h("div", h("b", name), ` ${found}`, advice && h("small", plain(advice))));
+    h("span.pill", capitalised(grade)), h("div", h("b", name), `: ${found}`, advice && h("small", plain(advice))));
   await dialog("message.list", (close) => [
     h("h2", source.simulated ? "Rig check (simulated)" : "Rig check"),
     h("p", { role: "alert" }, summary),
