@@ -146,7 +146,9 @@ def test_the_installed_units_verify(pi):
 
 def test_shellcheck():
     need("shellcheck")
-    subprocess.run(["shellcheck", "install.sh", "systemd/kiosk.sh", "tests/pi/run.sh"], cwd=REPOSITORY, check=True)
+    subprocess.run(
+        ["shellcheck", "install.sh", "systemd/kiosk.sh", "tests/pi/run.sh"], cwd=REPOSITORY, check=True
+    )
 
 
 def test_the_kiosk_waits_for_the_service(system):
