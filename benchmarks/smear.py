@@ -1,6 +1,7 @@
 """The stained-smear figures in docs/smears.md. Run with --help."""
 
 import csv
+import shutil
 import time
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -8,11 +9,12 @@ from pathlib import Path
 import click
 import cv2
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from lidhm.files.tables import csv_text
+from lidhm.smear.examples import RED_CELL
 from lidhm.smear.field import analyze_fields
 from lidhm.smear.inputs import as_batch
+from lidhm.smear.kinds import STAGES
 from lidhm.smear.model import Model, Runner
 from lidhm.smear.photos import read_photo
 
@@ -38,7 +40,8 @@ def speed():
 
     torch.set_num_threads(1)
     pictures = np.random.default_rng(0).integers(30, 255, (16, 120, 120, 3), np.uint8)
-    for name, recipe in RECIPES.items():
+    for name in ("compact", "binary", "species"):
+        recipe = RECIPES[name]
         crops = np.stack([recipe.prepare(picture) for picture in pictures] * (16 if name == "compact" else 4))
         rows = np.arange(len(pictures))
         network = fit(name, crops, rows % 2, Split(rows, rows, rows), 1, 0, silent)[0]
@@ -71,32 +74,66 @@ def timed(function, argument):
 @main.command()
 @click.argument("photos", type=FOLDER)
 @click.argument("boxes", type=FILE)
-def fields(photos, boxes):
-    """Cells found, sensitivity and false alarms on thin smears with BOXES (file,label,x0,y0,x1,y1)."""
-    model, tally = Model(), Counter()
-    for name, rows in by_file(boxes).items():
-        result = analyze_fields([photos / name], model)
-        (field,) = result.fields
-        counted = np.flatnonzero(field.labels != "excluded")
-        found = np.array([field.cells[number].box_px for number in counted])
-        shares = overlap(corners(rows).clip(0, read_photo(field.path).shape[1::-1] * 2), found)
-        pairs = dict(zip(*linear_sum_assignment(-shares), strict=True))
-        tally.update({result.status: 1, "objects counted": len(counted)})
-        for box, row in enumerate(rows):
-            share = shares[box, pairs[box]] if box in pairs else 0
-            kind = {"red blood cell": "healthy", "difficult": "difficult"}.get(row["label"], "infected")
-            tally.update({"boxes": 1, kind: 1, "found, overlap 0.3": int(share >= 0.3)})
-            if share >= 0.5:
-                probability = field.probabilities[counted[pairs[box]]]
-                flagged = int(field.labels[counted[pairs[box]]] == "infected")
-                tally.update({"found, overlap 0.5": 1, f"{kind} found": 1, f"{kind} flagged": flagged})
-                tally[f"{kind} above even odds"] += int(probability >= 0.5)
-                if result.estimate:
-                    tally.update({f"{kind} found, not withheld": 1, f"{kind} flagged, not withheld": flagged})
-        failed = [check.name for check in field.checks + result.checks if not check.passed]
-        click.echo(f"{name}: {result.status} {result.estimate or failed}")
-    for name, count in sorted(tally.items()):
-        click.echo(f"{name}: {count}")
+@click.argument("groups", nargs=-1)
+@click.option("--model", default="thin", help="A model.onnx that did not learn from the GROUPS.")
+def fields(photos, boxes, groups, model):
+    """Parasites and healthy cells flagged, and the result, for each of the GROUPS in BOXES (default: all)."""
+    model, files = Model(model), by_file(boxes)
+    for group in groups or sorted({rows[0]["group"] for rows in files.values()}):
+        start, tally = time.process_time(), Counter()
+        result = analyze_fields([photos / name for name in files if files[name][0]["group"] == group], model)
+        seconds = (time.process_time() - start) / len(result.photographs)
+        for photograph in result.photographs:
+            rows = files[photograph.path.name]
+            flagged = [one for one in photograph.readings if one.label == "infected"]
+            # A box round a parasite need not hold the centre of its cell.
+            slack_px = 0 if any(row["label"] == RED_CELL for row in rows) else 40
+            for row, box in zip(rows, corners(rows), strict=True):
+                hits = [one.stage for one in flagged if inside(one.cell.centre_px, box, slack_px)]
+                kind = "parasites" if row["label"] in STAGES else row["label"]
+                tally.update({kind: 1, f"{kind} flagged": bool(hits), "stage right": row["label"] in hits})
+            tally.update({"photographs left out": bool(photograph.problems), "flagged": len(flagged)})
+        tally["counted"] = sum(not one.excluded_as for one in result.readings)
+        click.echo(
+            f"{group}: {result.status} {result.count and result.count.total}, {seconds:.2f} s a photograph"
+        )
+        click.echo("  " + ", ".join(f"{name} {count:d}" for name, count in sorted(tally.items())))
+
+
+def inside(point, box, slack_px):
+    return bool(np.all((box[:2] - slack_px <= point) & (point <= box[2:] + slack_px)))
+
+
+@main.command()
+@click.argument("thick", type=FOLDER)
+@click.argument("out", type=click.Path(path_type=Path))
+def foreign(thick, out):
+    """Fill OUT with pictures that are no thin smear: some THICK smears, scikit-image's samples and noise."""
+    from skimage import data
+
+    out.mkdir(parents=True)
+    random = np.random.default_rng(0)
+    for file in sorted(thick.glob("*.jpg"))[::6]:
+        shutil.copy(file, out)
+    coloured = (
+        "astronaut",
+        "coffee",
+        "rocket",
+        "hubble_deep_field",
+        "immunohistochemistry",
+        "retina",
+        "colorwheel",
+    )
+    for name in (*coloured, "brick", "grass", "gravel", "camera", "text", "coins", "page"):
+        picture = getattr(data, name)()
+        if picture.ndim == 2:
+            picture = (picture[..., None] * random.uniform(0.6, 1, 3)).astype(np.uint8)
+        cv2.imwrite(str(out / f"{name}.png"), picture[..., ::-1])
+    for number, side in enumerate((16, 64, 256)):
+        noise = random.integers(0, 256, (side, side, 3), np.uint8)
+        cv2.imwrite(
+            str(out / f"noise{number}.png"), cv2.resize(noise, (512, 512), interpolation=cv2.INTER_CUBIC)
+        )
 
 
 def by_file(path):

@@ -1,8 +1,9 @@
 """`lidhm smear`. Its frameworks are optional, and load only when a command runs."""
 
+from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -15,16 +16,14 @@ if TYPE_CHECKING:
     from lidhm.smear.model import Model
     from lidhm.smear.recipes import Network
 
-_EXTRAS = {"smear": ("onnxruntime",), "smear-train": ("onnxruntime", "onnx", "torch")}
+_EXTRAS = {"smear": ("onnxruntime",), "smear-train": ("onnxruntime", "onnx", "safetensors", "torch")}
 
 _out = click.option("--out", type=PATH, required=True, metavar="DIR", help="Folder for the results.")
-_model = click.option(
-    "--model",
-    default="thin",
-    show_default=True,
-    metavar="FILE",
-    help="thin, thick, or a model.onnx from `lidhm smear train`.",
-)
+
+
+def _model(shipped: str = "thin, thick") -> Callable[[Callable], Callable]:
+    text = f"{shipped}, or a model.onnx from `lidhm smear train`."
+    return click.option("--model", default="thin", show_default=True, metavar="FILE", help=text)
 
 
 @click.group("smear", invoke_without_command=True)
@@ -42,7 +41,7 @@ def command(context: click.Context) -> None:
 @command.command()
 @click.argument("paths", nargs=-1, required=True, type=PATH, metavar="PATH...")
 @_out
-@_model
+@_model()
 def cells(paths: tuple[Path, ...], out: Path, model: str) -> None:
     """Classify crops that each show one cell.
 
@@ -63,9 +62,20 @@ def cells(paths: tuple[Path, ...], out: Path, model: str) -> None:
 @command.command()
 @click.argument("photos", nargs=-1, required=True, type=PATH, metavar="PHOTO...")
 @_out
-@_model
-def field(photos: tuple[Path, ...], out: Path, model: str) -> None:
-    """Count infected red cells in photographs of one thin smear.
+@_model("thin")
+@click.option(
+    "--red-cells-per-ul",
+    type=float,
+    metavar="N",
+    help="The blood's red-cell count, such as 4.5e6, for parasites per µL.",
+)
+@click.option(
+    "--verdicts", type=PATH, metavar="FILE", help="A cells.csv with its verdict column filled in by eye."
+)
+def field(
+    photos: tuple[Path, ...], out: Path, model: str, red_cells_per_ul: float | None, verdicts: Path | None
+) -> None:
+    """Count and stage infected red cells in photographs of one thin smear.
 
     All the photographs are pooled as fields of one slide. Writes result.json, cells.csv and report.html.
     """
@@ -73,9 +83,11 @@ def field(photos: tuple[Path, ...], out: Path, model: str) -> None:
     from lidhm.files.output import staged
     from lidhm.smear.field import analyze_fields
     from lidhm.smear.report import field as report
+    from lidhm.smear.verdicts import read_verdicts
 
+    judged = read_verdicts(verdicts) if verdicts else []
     with progress_bar() as progress:
-        result = analyze_fields(photos, loaded, progress)
+        result = analyze_fields(photos, loaded, progress, verdicts=judged, red_cells_per_ul=red_cells_per_ul)
     with staged(out) as folder:
         report.write(result, folder)
     click.echo(f"{report.as_text(result)}\nReport: {out / 'report.html'}")
@@ -88,10 +100,11 @@ def field(photos: tuple[Path, ...], out: Path, model: str) -> None:
 @_out
 @click.option(
     "--network",
-    type=click.Choice(["compact", "binary", "species"]),
+    type=click.Choice(["compact", "staging", "binary", "species"]),
     default="compact",
     show_default=True,
-    help="compact is the shipped thin-smear network; binary and species are the two papers'.",
+    help="compact tells infected from not; staging is the shipped thin-smear network; "
+    "binary and species are the two papers'.",
 )
 @click.option("--folds", type=click.IntRange(1), default=1, metavar="N", help="Cross-validate in N folds.")
 @click.option(
@@ -100,33 +113,54 @@ def field(photos: tuple[Path, ...], out: Path, model: str) -> None:
 @click.option(
     "--seed", type=click.IntRange(0, 2**32), default=0, metavar="N", help="For the split and the weights."
 )
-def train(folder: Path, out: Path, network: "Network", folds: int, epochs: int | None, seed: int) -> None:
-    """Train a network on labelled crops, split by patient.
+@click.option("--start", type=PATH, metavar="FILE", help="Staging: start from this ResNet-18 (.safetensors).")
+@click.option(
+    "--leave-out", multiple=True, metavar="NAME", help="Staging: test on this group or whole set. Repeatable."
+)
+@click.option(
+    "--refit", is_flag=True, help="Staging: also write refitted.onnx, which learns from all photographs."
+)
+def train(
+    folder: Path, out: Path, network: "Network", folds: int, epochs: int | None, seed: int, **staging: Any
+) -> None:
+    """Train a network on labelled cells, split by patient.
 
-    FOLDER holds the crops and an index.csv with the columns file, label and patient. Writes model.onnx,
-    metrics.json, predictions.csv and charts.
+    FOLDER holds crops and an index.csv with the columns file, label and patient. For staging it may hold
+    several such folders, and folders of photographs with a boxes.csv. Writes model.onnx, metrics.json,
+    predictions.csv and charts.
     """
+    if network != "staging" and any(staging.values()):
+        raise LidhmError("--start, --leave-out and --refit are for --network staging.")
+    if network == "staging" and folds > 1:
+        raise LidhmError("The staging network takes no --folds. Name the groups to test with --leave-out.")
     _require("smear-train")
     from lidhm.files.output import check_writable, staged
+    from lidhm.smear.examples import read_examples
     from lidhm.smear.report import scores as report
     from lidhm.smear.training import train as training
+    from lidhm.smear.training.staging import train_staging
 
     # Hours of training must not end at a file that is in the way.
     if out.is_dir() and any(out.iterdir()):
         raise LidhmError(f"{out} is not empty. Give each training run a folder of its own.")
     check_writable(out)
     with progress_bar() as progress:
-        trained = training.train(folder, network, folds=folds, epochs=epochs, seed=seed, progress=progress)
+        if network == "staging":
+            examples = read_examples(folder, progress)
+            trained = train_staging(examples, epochs=epochs, seed=seed, progress=progress, **staging)
+        else:
+            trained = training.train(
+                folder, network, folds=folds, epochs=epochs, seed=seed, progress=progress
+            )
     with staged(out) as scratch:
-        (scratch / "model.onnx").write_bytes(trained.model)
-        report.write(trained.evaluation, scratch, trained.histories)
+        report.write_trained(trained, scratch)
     click.echo(f"{report.as_text(trained.evaluation)}\nModel: {out / 'model.onnx'}")
 
 
 @command.command()
 @click.argument("folder", type=PATH)
 @_out
-@_model
+@_model()
 def evaluate(folder: Path, out: Path, model: str) -> None:
     """Score a model on labelled crops of patients that it never saw.
 

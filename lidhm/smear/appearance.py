@@ -14,6 +14,7 @@ Ranges = dict[str, tuple[float, float]]
 
 _MARGIN = 0.15  # of a range's width, since a new slide is often a little past every earlier one
 _SAMPLE = 60
+_MOST_GREENNESS = 1.15
 _STAIN = "Stain with Giemsa as usual and set the camera's white balance, or train a model on these slides."
 _ADVICE = {
     "Brightness": "The cells are darker or paler than any that the model learnt from. Correct the exposure.",
@@ -53,6 +54,27 @@ def checks(crops: list[np.ndarray], familiar: Ranges) -> list[Check]:
             Check(name, low <= value <= high, f"{value:.2f}", f"{low:.2f} to {high:.2f}", _ADVICE[name])
         )
     return outcomes
+
+
+def stain_check(transmission_rgb: np.ndarray) -> Check:
+    """Both of Giemsa's dyes absorb green, so no stained cell passes much more of it than of red and blue."""
+    greenness = _greenness(transmission_rgb)
+    expected = f"at most {_MOST_GREENNESS}"
+    return Check("Greenness", greenness <= _MOST_GREENNESS, f"{greenness:.2f}", expected, _ADVICE["Redness"])
+
+
+def could_be_stained(crop: np.ndarray, cut_out: np.ndarray) -> bool:
+    """Whether it is darker than any glass round it, and not green, with room for a green lamp."""
+    cell = inputs.resized(cut_out)
+    if not (inside := inputs.interior(cell)).any():
+        return False
+    glass = np.percentile(inputs.resized(crop)[..., 1], 95)
+    stands_out = inputs.is_on_black(crop) or np.percentile(cell[inside, 1], 25) < 0.96 * glass
+    return bool(stands_out) and _greenness(np.median(cell[inside], axis=0)) <= _MOST_GREENNESS**2
+
+
+def _greenness(rgb: np.ndarray) -> float:
+    return float(rgb[1] / max(rgb[0], rgb[2], 1e-3))
 
 
 def _measured(crop: np.ndarray) -> tuple[float, float, float, float]:

@@ -2,16 +2,23 @@
 
 from msgspec import Struct
 
-from lidhm.diagnosis.counting import Rate
 from lidhm.smear.appearance import Ranges
 from lidhm.smear.recipes import Network
-from lidhm.smear.scoring import Scores
+from lidhm.smear.scoring import Rate, Scores
 
 METADATA_KEY = "lidhm"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
-FLAG_FROM = 0.95
-"""A field holds a hundred healthy cells for each infected one, so a flag needs more than even odds."""
+
+class Grades(Struct, frozen=True):
+    """How sure the staging network was of the cells of unseen slides. Each list counts cells by grade."""
+
+    limits: list[float]  # the probabilities at which the second and later grades start
+    infected: list[int]
+    uninfected: list[int]
+    stages: list[
+        list[int]
+    ]  # of infected cells past the first grade: a row for the truth, a column for the call
 
 
 class Counting(Struct, frozen=True):
@@ -20,7 +27,8 @@ class Counting(Struct, frozen=True):
     flag_from: float
     false_alarms: Rate
     sensitivity: Rate
-    familiar: Ranges
+    familiar: Ranges = {}  # none for the staging network, which tells by itself what is foreign to it
+    grades: Grades | None = None  # only for that network
 
 
 class Card(Struct, frozen=True, kw_only=True):
@@ -31,4 +39,5 @@ class Card(Struct, frozen=True, kw_only=True):
     folds: int
     patients_seen: list[str]  # in training or in early stopping
     scores: Scores  # on the others
-    counting: Counting | None  # only from cells cut out on black
+    counting: Counting | None  # only from cells of thin smears
+    refitted: bool = False  # it went on to learn from the photographs that gave its rates

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from lidhm.core.errors import FileError
-from lidhm.files.images import image_files
+from lidhm.files.listing import image_files
 from lidhm.files.tables import read_table
 from lidhm.smear.recipes import BINARY_LABELS, SPECIES_LABELS
 

@@ -34,6 +34,15 @@ class Evaluation:
         return score(self.data.truth, self.probabilities.argmax(axis=1), self.data.patients, self.labels)
 
 
+@dataclass(frozen=True)
+class Trained:
+    model: bytes  # of the first fold
+    evaluation: Evaluation  # of every fold's test patients
+    histories: list[list[Epoch]]
+    groups: dict[str, list] | None = None  # the staging network's counts for each group left out
+    refitted: bytes | None = None
+
+
 def evaluate(folder: Path, model: Model, progress: Progress = silent) -> Evaluation:
     """Score the model on the folder's patients, apart from those that it learnt from."""
     everyone = read_dataset(folder, model.labels)

@@ -1,49 +1,29 @@
 """From photographs of one thin smear to a status and a parasitemia."""
 
 import hashlib
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import cv2
 import numpy as np
 
-from lidhm.core.errors import SettingError
+from lidhm.core.errors import FileError, SettingError
 from lidhm.core.progress import Progress, silent
 from lidhm.core.quality import Check
-from lidhm.diagnosis.counting import Estimate, Rate, Status, estimate
-from lidhm.files.images import image_files
-from lidhm.smear import appearance, inputs
-from lidhm.smear.card import Counting
+from lidhm.diagnosis.result import Status
+from lidhm.files.listing import image_files
+from lidhm.smear.counting import Count, count
+from lidhm.smear.kinds import DEBRIS, INFECTED, STAGES, WHITE_CELL
 from lidhm.smear.model import Model
-from lidhm.smear.photos import read_each
-from lidhm.smear.segment import Cell, Cells, find_cells
+from lidhm.smear.photograph import Photograph, Reading, read_photograph
+from lidhm.smear.photos import read_or_refuse
+from lidhm.smear.verdicts import Verdict, with_verdicts
 
-MIN_CELLS_IN_PHOTO = 10
 MIN_CELLS = 50
-MIN_DIAMETER_PX = 40
-MIN_DISTINCT_SHARE = 0.85
-MAX_EDGE_PCT = 14  # with more blur, the sensitivity falls steeply
 MAX_DOUBTFUL_SHARE = 0.12
-PREVIEW_PX = 1400
+RED_CELLS_PER_UL = 500_000, 10_000_000
 
-
-@dataclass(frozen=True)
-class Field:
-    """One photograph. Only its cells and a small copy are kept, so that a hundred fit in memory."""
-
-    path: Path
-    preview: np.ndarray
-    preview_scale: float
-    cells: list[Cell]
-    crops: list[np.ndarray]
-    probabilities: np.ndarray  # that each cell is parasitized
-    labels: np.ndarray  # infected, uninfected or excluded
-    checks: list[Check]
-
-    @property
-    def problems(self) -> list[str]:
-        return [check.advice for check in self.checks if not check.passed]
+LEFT_OUT = "photograph left out"
 
 
 @dataclass(frozen=True)
@@ -52,109 +32,107 @@ class SmearResult:
     reasons: tuple[str, ...]
     notes: tuple[str, ...]
     model: Model
-    fields: list[Field]
-    sample: Rate  # of the photographs that passed their checks
+    photographs: list[Photograph]  # the cells of one that failed a check are all excluded
     checks: list[Check]
-    estimate: Estimate | None
+    count: Count | None
+    red_cells_per_ul: float | None
+
+    @property
+    def readings(self) -> list[Reading]:
+        return [reading for photograph in self.photographs for reading in photograph.readings]
 
 
-def analyze_fields(paths: Iterable[Path], model: Model, progress: Progress = silent) -> SmearResult:
+def analyze_fields(
+    paths: Iterable[Path],
+    model: Model,
+    progress: Progress = silent,
+    *,
+    verdicts: Sequence[Verdict] = (),
+    red_cells_per_ul: float | None = None,
+) -> SmearResult:
     """Count the photographs as fields of one slide."""
     counting = model.card.counting
     if counting is None:
         raise SettingError(f"{model.name} did not learn from thin-smear cells, so it cannot count a field.")
-    files, notes = image_files(paths), []
-    by_content: dict[bytes, Field] = {}
-    for path, photo in zip(files, read_each(files, progress), strict=True):
-        if (content := hashlib.sha256(photo.data).digest()) in by_content:
+    if red_cells_per_ul is not None and not RED_CELLS_PER_UL[0] <= red_cells_per_ul <= RED_CELLS_PER_UL[1]:
+        raise SettingError(
+            "The red-cell count must be between {:,} and {:,} per µL, such as 4.5e6.".format(
+                *RED_CELLS_PER_UL
+            )
+        )
+    files, notes, refused = image_files(paths), [], []
+    by_content: dict[bytes, Photograph] = {}
+    for path, photo in zip(files, read_or_refuse(files, progress), strict=True):
+        if isinstance(photo, FileError):
+            refused.append(photo)
+            notes.append(f"{path.name} was left out. {photo}")
+        elif (content := hashlib.sha256(photo.data).digest()) in by_content:
             notes.append(f"{path.name} repeats {by_content[content].path.name}, and was counted once.")
         else:
-            by_content[content] = measure_field(path, photo, model, counting)
-    fields = list(by_content.values())
+            by_content[content] = read_photograph(path, photo, model, counting)
+    if not by_content:
+        raise refused[0]
+    photographs = [_settled(photograph) for photograph in with_verdicts(list(by_content.values()), verdicts)]
 
-    usable = [field for field in fields if not field.problems]
-    if not usable:
-        status: Status = "withheld" if any(field.checks[0].passed for field in fields) else "invalid"
-        reasons = tuple({problem: None for field in fields for problem in field.problems})
-        return SmearResult(status, reasons, tuple(notes), model, fields, Rate(0, 0), [], None)
-    notes += [f"{field.path.name} was left out. {field.problems[0]}" for field in fields if field.problems]
+    readings = [reading for photograph in photographs for reading in photograph.readings]
+    counted = [reading for reading in readings if not reading.excluded_as]
+    checks: list[Check] = []
+    if all(photograph.problems for photograph in photographs):
+        reasons = tuple({problem: None for photograph in photographs for problem in photograph.problems})
+    else:
+        notes += [f"{one.path.name} was left out. {one.problems[0]}" for one in photographs if one.problems]
+        checks = _slide_checks(counted)
+        reasons = tuple(check.advice for check in checks if not check.passed)
 
-    probabilities = np.concatenate([field.probabilities[field.labels != "excluded"] for field in usable])
-    sample = Rate(int(np.sum(probabilities >= counting.flag_from)), len(probabilities))
-    checks = _slide_checks(probabilities, counting)
-    if reasons := tuple(check.advice for check in checks if not check.passed):
-        return SmearResult("withheld", reasons, tuple(notes), model, fields, sample, checks, None)
-    found = estimate(sample, counting.false_alarms, counting.sensitivity)
-    status = "detected" if found.detected else "not_detected"
-    return SmearResult(status, (), tuple(notes), model, fields, sample, checks, found)
-
-
-def measure_field(path: Path, photo: np.ndarray, model: Model, counting: Counting) -> Field:
-    """Find, classify and check one photograph's cells."""
-    found = find_cells(photo)
-    crops = [inputs.resized(cell.cut_from(photo)) for cell in found.cells]
-    probabilities = model.classify(crops)[:, 0] if crops else np.empty(0)
-    labels = np.where(probabilities >= counting.flag_from, "infected", "uninfected")
-    labels[[bool(cell.excluded) for cell in found.cells]] = "excluded"
-    red_cells = [crop for crop, cell in zip(crops, found.cells, strict=True) if not cell.excluded]
-    scale = min(1, PREVIEW_PX / max(photo.shape[:2]))
-    size = [max(1, round(side * scale)) for side in photo.shape[1::-1]]
-    preview = cv2.resize(photo, size, interpolation=cv2.INTER_AREA)
-    checks = _photo_checks(found, red_cells, counting)
-    return Field(path, preview, scale, found.cells, crops, probabilities, labels, checks)
+    found = None
+    status: Status = "withheld"
+    if not reasons:
+        columns = zip(*((one.probability, one.stage, one.verdict) for one in counted), strict=True)
+        probabilities, stages, judged = map(np.array, columns)
+        found = count(probabilities, stages, judged, counting)
+        status = "detected" if found.total.detected else "not_detected"
+    elif not any(photograph.checks[0].passed for photograph in photographs):
+        status = "invalid"
+    # A parasite that was seen is there, even where no count can be trusted.
+    if any(is_confirmed(reading) for reading in readings):
+        status = "detected"
+    return SmearResult(status, reasons, tuple(notes), model, photographs, checks, found, red_cells_per_ul)
 
 
-def _photo_checks(found: Cells, red_cells: list[np.ndarray], counting: Counting) -> list[Check]:
-    present = Check(
-        "Red cells",
-        len(red_cells) >= MIN_CELLS_IN_PHOTO,
-        f"{len(red_cells):,}",
-        f"at least {MIN_CELLS_IN_PHOTO}",
-        "Hardly any red cells were found. Photograph a stained thin smear, in focus, at 100×. "
-        "For single cells, use `lidhm smear cells`.",
+def is_confirmed(reading: Reading) -> bool:
+    return reading.verdict in (*STAGES, INFECTED)
+
+
+def _settled(photograph: Photograph) -> Photograph:
+    """With each cell counted or excluded, as the checks and then the microscopist say."""
+
+    def excluded_as(reading: Reading) -> str:
+        if photograph.problems:
+            return LEFT_OUT
+        if reading.verdict in (WHITE_CELL, DEBRIS):
+            return reading.verdict
+        return "" if is_confirmed(reading) else reading.excluded_as
+
+    return replace(
+        photograph, readings=[replace(one, excluded_as=excluded_as(one)) for one in photograph.readings]
     )
-    if not present.passed:
-        return [present]
-    return [
-        present,
-        Check(
-            "Separate cells",
-            found.distinct_share >= MIN_DISTINCT_SHARE,
-            f"{found.distinct_share:.0%} of the stain",
-            f"at least {MIN_DISTINCT_SHARE:.0%}",
-            "This is not a single layer of red cells. Photograph a thin smear, near its feathered edge.",
-        ),
-        Check(
-            "Cell size",
-            found.diameter_px >= MIN_DIAMETER_PX,
-            f"{found.diameter_px:.0f} pixels",
-            f"at least {MIN_DIAMETER_PX}",
-            "The cells are too small to show a ring. Use the 100× objective and the full resolution.",
-        ),
-        Check(
-            "Focus",
-            found.edge_pct <= MAX_EDGE_PCT,
-            f"edges {found.edge_pct:.0f}% of a cell",
-            f"at most {MAX_EDGE_PCT}%",
-            "The cells are blurred, which hides rings. Focus again.",
-        ),
-        *appearance.checks(red_cells, counting.familiar),
-    ]
 
 
-def _slide_checks(probabilities: np.ndarray, counting: Counting) -> list[Check]:
-    doubtful = np.mean((probabilities > 0.5) & (probabilities < counting.flag_from))
+def _slide_checks(counted: list[Reading]) -> list[Check]:
+    doubtful = sum(one.probability > 0.5 and not (one.flagged or one.verdict) for one in counted) / max(
+        len(counted), 1
+    )
     return [
         Check(
             "Cells counted",
-            len(probabilities) >= MIN_CELLS,
-            f"{len(probabilities):,}",
+            len(counted) >= MIN_CELLS,
+            f"{len(counted):,}",
             f"at least {MIN_CELLS}",
             "Too few red cells were counted. Add more photographs of this slide.",
         ),
         Check(
             "Doubtful cells",
-            bool(doubtful <= MAX_DOUBTFUL_SHARE),
+            doubtful <= MAX_DOUBTFUL_SHARE,
             f"{doubtful:.0%}",
             f"at most {MAX_DOUBTFUL_SHARE:.0%}",
             "The model is unsure of too many cells. Look for stain deposit, and read the slide by eye.",

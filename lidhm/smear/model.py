@@ -1,7 +1,7 @@
 """A trained network, run by ONNX Runtime."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import islice
 from pathlib import Path
 
@@ -15,6 +15,8 @@ from lidhm.core.errors import FileError
 from lidhm.files.access import read_bytes
 from lidhm.smear.card import FORMAT_VERSION, METADATA_KEY, Card
 from lidhm.smear.inputs import as_batch
+from lidhm.smear.kinds import KINDS, STAGES
+from lidhm.smear.patches import MIDDLE
 from lidhm.smear.recipes import RECIPES
 from lidhm.smear.segment import cut_out
 
@@ -23,6 +25,7 @@ MAX_MODEL_BYTES = 200_000_000
 BATCH = 16  # small enough for the layers to stay in the processor's cache
 
 _PATCHES = 9
+_PLAINLY_UNINFECTED = 0.9
 
 
 class Runner:
@@ -37,13 +40,34 @@ class Runner:
 
     def logits(self, inputs: Iterable[np.ndarray]) -> np.ndarray:
         """A row for each prepared crop."""
+        return self._in_batches(self._run, inputs)
+
+    def probabilities(self, inputs: Iterable[np.ndarray], turned: bool = False) -> np.ndarray:
+        """With `turned`, a cell that is not plainly uninfected gets the mean of its eight flips and turns."""
+        return special.softmax(self._in_batches(self._turned if turned else self._run, inputs), axis=1)
+
+    def _run(self, batch: np.ndarray) -> np.ndarray:
+        return self.session.run(None, {"crops": as_batch(batch)})[0]
+
+    def _turned(self, batch: np.ndarray) -> np.ndarray:
+        logits = self._run(batch)
+        for row in np.flatnonzero(special.softmax(logits, axis=1)[:, -1] < _PLAINLY_UNINFECTED):
+            views = [np.rot90(side, turns) for side in (batch[row], batch[row, ::-1]) for turns in range(4)]
+            logits[row] = (logits[row] + self._run(np.stack(views[1:])).sum(axis=0)) / len(views)
+        return logits
+
+    def _in_batches(
+        self, run: Callable[[np.ndarray], np.ndarray], inputs: Iterable[np.ndarray]
+    ) -> np.ndarray:
         waiting, rows = iter(inputs), []
         while batch := list(islice(waiting, BATCH)):
-            rows.append(self.session.run(None, {"crops": as_batch(np.stack(batch))})[0])
-        return np.concatenate(rows)
+            rows.append(run(np.stack(batch)))
+        return np.concatenate(rows) if rows else np.zeros((0, len(KINDS)), np.float32)
 
-    def probabilities(self, inputs: Iterable[np.ndarray]) -> np.ndarray:
-        return special.softmax(self.logits(inputs), axis=1)
+
+def parasite_probability(kinds: np.ndarray) -> np.ndarray:
+    """From the staging network's probabilities."""
+    return kinds[:, : len(STAGES)].sum(axis=1).clip(0, 1)
 
 
 class Model:
@@ -65,23 +89,35 @@ class Model:
             raise FileError(f"{path} is damaged, or is not a model from `lidhm smear train`.") from error
         if newer:
             raise FileError(f"{path} is from a newer lidhm. Update lidhm.")
-        self.labels = RECIPES[self.card.network].labels
+        self.labels, self.prepare = RECIPES[self.card.network].labels, RECIPES[self.card.network].prepare
+        self.stages = STAGES if self.card.network == "staging" else ()
 
     def framed(self, crop: np.ndarray) -> np.ndarray:
         """The crop as the training crops were cut."""
-        return cut_out(crop) if self.card.counting else crop
+        return cut_out(crop) if self.stages or self.card.counting else crop
 
     def classify(self, crops: Iterable[np.ndarray]) -> np.ndarray:
         """For each framed crop, the probability of each label."""
-        return self.runner.probabilities(map(RECIPES[self.card.network].prepare, crops))
+        return self.of_labels(self.probabilities(map(self.prepare, crops)))
 
-    def evidence(self, crop: np.ndarray) -> np.ndarray:
-        """Where the network sees a parasite: how far the log odds fall when a patch is painted over.
+    def probabilities(self, prepared: Iterable[np.ndarray]) -> np.ndarray:
+        """Of each of the network's own outputs."""
+        return self.runner.probabilities(prepared, turned=bool(self.stages))
+
+    def of_labels(self, probabilities: np.ndarray) -> np.ndarray:
+        if not self.stages:
+            return probabilities[:, : len(self.labels)]
+        parasite = parasite_probability(probabilities)
+        return np.c_[parasite, 1 - parasite]
+
+    def evidence(self, whole: np.ndarray) -> np.ndarray:
+        """Where the network sees a parasite in a prepared crop: how far the log odds fall under paint.
 
         This is occlusion sensitivity (Zeiler and Fergus 2014). Unlike Grad-CAM, it needs no gradients.
         """
-        whole = RECIPES[self.card.network].prepare(crop)
         side, plain = len(whole), np.median(whole, axis=(0, 1))
+        if self.stages:  # the mask stays
+            plain = np.dstack([np.full((side, side, 3), float(MIDDLE)), whole[..., 3]])
         across = np.linspace(0, side, _PATCHES + 2)[1:-1, None] - np.arange(side)
         bumps = np.exp(
             -((across / (side / 7)) ** 4)

@@ -20,7 +20,19 @@ def read_each(files: Sequence[Path], progress: Progress = silent) -> Iterator[np
         progress("Reading the images", done / len(files))
 
 
-def read_photo(path: Path) -> np.ndarray:
+def read_or_refuse(files: Sequence[Path], progress: Progress = silent) -> Iterator[np.ndarray | FileError]:
+    """Each photograph, or what is wrong with it. Only a file that is not there at all is an error."""
+    if missing := next((file for file in files if not (file.exists() or file.is_symlink())), None):
+        raise FileError(f"{missing} does not exist.")
+    for done, file in enumerate(files, 1):
+        try:
+            yield read_photo(file)
+        except FileError as error:
+            yield error
+        progress("Reading the images", done / len(files))
+
+
+def read_photo(path: Path, any_colour: bool = False) -> np.ndarray:
     """8-bit RGB, black where the file is transparent."""
     if formats.count_frames(path) > 1:
         raise FileError(f"{path} holds several pages. Save each photograph as a file of its own.")
@@ -37,6 +49,8 @@ def read_photo(path: Path) -> np.ndarray:
     if samples.shape[2] == 4:
         photo[samples[..., 3] < 128] = 0
 
+    if any_colour:
+        return photo
     survey = np.ascontiguousarray(light.survey(photo))
     # A frame that is all black or all white is no hologram, only unusable.
     if (survey == survey[..., :1]).all() and np.ptp(survey) > inputs.BLACK:

@@ -1,4 +1,4 @@
-"""The three networks: what each sees, what it tells apart and how it is trained."""
+"""The four networks: what each sees, what it tells apart and how it is trained."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,11 +6,11 @@ from typing import Literal
 
 import numpy as np
 
-from lidhm.smear import inputs
+from lidhm.smear import inputs, patches
+from lidhm.smear.kinds import UNINFECTED
 
-Network = Literal["compact", "binary", "species"]
+Network = Literal["staging", "compact", "binary", "species"]
 
-UNINFECTED = "uninfected"
 BINARY_LABELS = ("parasitized", UNINFECTED)
 SPECIES_LABELS = ("falciparum", "vivax", UNINFECTED)
 
@@ -27,9 +27,20 @@ class Recipe:
     patience: int | None = None  # stop after this many epochs without a better validation loss
     one_cycle: bool = False
     undersample: bool = False
+    flag_from: float = 0.95  # a field is nearly all healthy cells, so a flag needs more than even odds
 
 
 RECIPES: dict[Network, Recipe] = {
+    "staging": Recipe(
+        labels=BINARY_LABELS,  # for a crop; in a field it tells `kinds.KINDS` apart
+        prepare=patches.of_crop,
+        epochs=8,
+        batch=48,
+        learning_rate=2e-3,
+        test_share=0.2,
+        validation_share=0,
+        flag_from=0.8,
+    ),
     "compact": Recipe(
         labels=BINARY_LABELS,
         prepare=inputs.normalised,

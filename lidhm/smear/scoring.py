@@ -4,9 +4,18 @@ import numpy as np
 from msgspec import Struct
 from scipy import special
 
-from lidhm.diagnosis.counting import Rate
-
 _RESAMPLES = 2000
+
+
+class Rate(Struct, frozen=True):
+    """So many flagged of so many counted. Fewer, fractional counts stand for a less certain rate."""
+
+    flagged: float
+    counted: float
+
+    @property
+    def share(self) -> float:
+        return self.flagged / self.counted
 
 
 class Figure(Struct, frozen=True):
@@ -63,12 +72,17 @@ def rate_between_slides(flagged: np.ndarray, patients: np.ndarray) -> Rate:
 
     It is the likeliest beta-binomial. Pooled counts would promise every slide the average rate.
     """
+    from scipy import optimize  # slow to import, and only training needs it
+
     patient = np.unique(patients, return_inverse=True)[1]
     hits, cells = np.bincount(patient, flagged), np.bincount(patient)
-    share = special.expit(np.linspace(-9, 9, 361))[:, None, None]
+
+    def misfit(logit_and_log: np.ndarray) -> float:
+        yes, no = np.exp(logit_and_log[1]) * special.expit([logit_and_log[0], -logit_and_log[0]])
+        return -(special.betaln(hits + yes, cells - hits + no) - special.betaln(yes, no)).sum()
+
     # A patient's cells cannot show a spread much below their own counting noise.
-    count = np.geomspace(2, min(len(flagged), 3 * np.median(cells)), 60)[:, None]
-    yes, no = share * count, (1 - share) * count
-    likelihood = (special.betaln(hits + yes, cells - hits + no) - special.betaln(yes, no)).sum(axis=2)
-    best = np.unravel_index(likelihood.argmax(), likelihood.shape)
-    return Rate(yes[best].item(), count[best[1]].item())
+    bounds = np.array([(-9, 9), np.log([2, max(2, min(len(flagged), 3 * np.median(cells)))])])
+    start = special.logit((hits.sum() + 0.5) / (cells.sum() + 1)), bounds[1].mean()
+    logit, log_count = optimize.minimize(misfit, np.clip(start, *bounds.T), bounds=bounds).x
+    return Rate(float(special.expit(logit) * np.exp(log_count)), float(np.exp(log_count)))

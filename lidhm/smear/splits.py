@@ -1,8 +1,11 @@
 """Which crops train, validate and test. No patient is ever on both sides."""
 
+import warnings
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
+from sklearn.model_selection import StratifiedGroupKFold
 
 from lidhm.core.errors import SettingError
 from lidhm.smear.recipes import Recipe
@@ -22,22 +25,20 @@ def by_patient(truth: np.ndarray, patients: np.ndarray, recipe: Recipe, folds: i
     needed = 3 if folds == 1 else 2 * folds
     if (found := len(set(patients))) < needed:
         raise SettingError(f"This split by patient needs at least {needed} patients, and there are {found}.")
-    random = np.random.default_rng(seed)
-    rows = np.arange(len(truth))
-
-    def deal(among: np.ndarray, *shares: float) -> list[np.ndarray]:
-        return [among[part] for part in _deal(truth[among], patients[among], np.array(shares), random)]
-
-    if folds == 1:
-        held = recipe.validation_share, recipe.test_share
-        splits = [Split(*deal(rows, 1 - sum(held), *held))]
-    else:
-        splits = []
-        for test in deal(rows, *[1 / folds] * folds):
-            rest = np.setdiff1d(rows, test)
-            # Without early stopping, validation only draws the curves and need not cost any patients.
-            train, validation = deal(rest, 0.75, 0.25) if recipe.patience else (rest, test)
-            splits.append(Split(train, validation, test))
+    rows, splits = np.arange(len(truth)), []
+    for test in (
+        [held_out(rows, truth, patients, recipe.test_share, seed)]
+        if folds == 1
+        else _folds(rows, truth, patients, folds, seed)
+    ):
+        rest = np.setdiff1d(rows, test)
+        # Without early stopping, a fold's validation only draws the curves and need not cost any patients.
+        validation = test
+        if folds == 1 or recipe.patience:
+            validation = held_out(
+                rest, truth, patients, recipe.validation_share / (1 - recipe.test_share), seed
+            )
+        splits.append(Split(np.setdiff1d(rest, validation), validation, test))
 
     tested = np.concatenate([split.test for split in splits])
     for part in [tested, *(split.train for split in splits)]:
@@ -46,30 +47,33 @@ def by_patient(truth: np.ndarray, patients: np.ndarray, recipe: Recipe, folds: i
                 f"Too few patients have {recipe.labels[min(missing)]} crops to both train and test on them."
             )
     if recipe.undersample:
+        random = np.random.default_rng(seed)
         return [
             Split(_undersampled(split.train, truth, random), split.validation, split.test) for split in splits
         ]
     return splits
 
 
-def _deal(
-    truth: np.ndarray, patients: np.ndarray, shares: np.ndarray, random: np.random.Generator
+def held_out(
+    rows: np.ndarray, truth: np.ndarray, patients: np.ndarray, share: float, seed: int
+) -> np.ndarray:
+    """About this share of the rows, as whole patients, and at least one of them."""
+    fraction = Fraction(share).limit_denominator(20)
+    folds = _folds(rows, truth, patients, min(fraction.denominator, len(set(patients[rows]))), seed)
+    # The largest patients are dealt first, so the seed must also choose among the folds.
+    chosen = np.random.default_rng(seed).permutation(len(folds))[: max(1, round(share * len(folds)))]
+    return np.sort(np.concatenate([folds[number] for number in chosen]))
+
+
+def _folds(
+    rows: np.ndarray, truth: np.ndarray, patients: np.ndarray, count: int, seed: int
 ) -> list[np.ndarray]:
-    """Give each patient, roughly largest first, to the part that most lacks their labels."""
-    patient = np.unique(patients, return_inverse=True)[1]
-    holds = np.zeros((patient.max() + 1, truth.max() + 1))
-    np.add.at(holds, (patient, truth), 1 / np.bincount(truth)[truth])
-    filled = np.zeros((len(shares), holds.shape[1]))
-    part_of = np.empty(len(holds), int)
-    order = np.argsort(-holds.sum(axis=1) * random.uniform(0.5, 1.5, len(holds)))
-    for left, who in zip(range(len(order), 0, -1), order, strict=True):
-        fullness = (filled + holds[who] / 2) @ holds[who] / shares
-        empty = ~filled.any(axis=1)
-        if left <= empty.sum():
-            fullness[~empty] = np.inf
-        part_of[who] = fullness.argmin()
-        filled[part_of[who]] += holds[who]
-    return [np.flatnonzero(part_of[patient] == part) for part in range(len(shares))]
+    count = min(count, np.unique(truth[rows], return_counts=True)[1].max())
+    if count < 2:
+        raise SettingError("There are too few crops to split them by patient.")
+    dealer = StratifiedGroupKFold(count, shuffle=True, random_state=seed % 2**32)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a label rarer than the folds
+        return [rows[test] for _, test in dealer.split(rows, truth[rows], patients[rows]) if len(test)]
 
 
 def _undersampled(rows: np.ndarray, truth: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -2,14 +2,17 @@ import csv
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
+import skimage.data
 
 pytest.importorskip("onnxruntime")
 
-from lidhm.diagnosis.counting import Rate, estimate
+from lidhm.smear.counting import count
+from lidhm.smear.examples import read_examples
 from lidhm.smear.model import SHIPPED, Model
 
 
@@ -23,11 +26,40 @@ def test_the_shipped_models_are_small_and_their_cards_meet_the_promises(model):
     assert Model("thick").card.scores.figures["balanced_accuracy"].value_pct >= 90
 
 
-@pytest.mark.parametrize("counted", [100, 1000, 100_000])
-def test_three_percent_false_alarms_are_no_detection(model, counted):
-    rates = model.card.counting.false_alarms, model.card.counting.sensitivity
-    assert not estimate(Rate(0.03 * counted, counted), *rates).detected
-    assert estimate(Rate(0.15 * counted, counted), *rates).detected
+@pytest.mark.parametrize("counted", [2000, 50_000])
+def test_the_shipped_model_tells_a_one_percent_infection_from_five_times_its_usual_dirt(model, counted):
+    grades, random = model.card.counting.grades, np.random.default_rng(0)
+
+    def drawn(counts, size):
+        return random.choice([0, *grades.limits], size, p=np.divide(counts, sum(counts)))
+
+    def total(probabilities):
+        return count(probabilities, np.full(counted, "ring"), np.full(counted, ""), model.card.counting).total
+
+    assert not total(drawn([grades.uninfected[0] / 5, *grades.uninfected[1:]], counted)).detected
+    found = total(
+        np.r_[drawn(grades.infected, counted // 100), drawn(grades.uninfected, counted * 99 // 100)]
+    )
+    assert found.detected and found.low < 0.01 < found.high
+
+
+def test_what_is_no_red_cell_gets_no_label_and_stops_no_folder(draw, smear, tmp_path):
+    pictures = {
+        "cat": skimage.data.chelsea(),
+        "glass": np.full((99, 99, 3), (228, 214, 206), np.uint8),
+        "grey": draw.crop()[..., 1],
+        "motorcycle": skimage.data.stereo_motorcycle()[0][::2, ::2],
+        "ring": draw.crop((0.2, 0.3)),
+    }
+    for name, picture in pictures.items():
+        draw.save(tmp_path / "in" / f"{name}.png", picture)
+    (tmp_path / "in" / "torn.png").write_bytes(b"\x89PNG")
+    run = smear("cells", tmp_path / "in", "--out", tmp_path / "out")
+    assert run.exit_code == 0, run.output
+    rows = table(tmp_path / "out" / "predictions.csv")
+    assert [row["label"] for row in rows] == ["", "", "", "", "parasitized", ""]
+    assert all(bool(row["reason"]) != bool(row["probability"]) for row in rows)
+    assert "5 without a label" in run.output
 
 
 def test_crops_of_any_size_and_framing(draw, smear, tmp_path):
@@ -63,30 +95,74 @@ def test_the_thick_model_tells_a_parasite_from_a_white_cell_and_from_film():
 
 @pytest.mark.parametrize("ring", [(0.4, -0.3), (-0.45, 0.3)])
 def test_the_network_looks_at_the_parasite(draw, model, ring):
-    evidence = model.evidence(draw.crop(ring))
+    evidence = model.evidence(model.prepare(draw.crop(ring)))
     y, x = np.unravel_index(evidence.argmax(), evidence.shape)
-    assert (x / 32 - 1, y / 32 - 1) == pytest.approx(ring, abs=0.25)
-    assert model.evidence(draw.crop()).max() < evidence.max() / 4
+    assert ((x - 32) / 23, (y - 32) / 23) == pytest.approx(ring, abs=0.25)
+    assert model.evidence(model.prepare(draw.crop())).max() < evidence.max() / 4
 
 
-def run_field(draw, smear, folder, *photos):
+def run_field(draw, smear, folder, *photos, options=()):
     paths = [draw.save(folder / f"{number}.png", photo) for number, photo in enumerate(photos)]
-    run = smear("field", *paths, "--out", folder / "out")
+    run = smear("field", *paths, "--out", folder / "out", *options)
     assert "negative" not in (run.output + (folder / "out" / "report.html").read_text()).lower()
     return run, json.loads((folder / "out" / "result.json").read_text())
 
 
 def test_an_infected_slide_pools_its_good_photographs_once_each(draw, smear, tmp_path):
     (first, centres), (second, more) = draw.field(20), draw.field(10, seed=1, eyepiece=True)
-    _, result = run_field(draw, smear, tmp_path, first, second, first, draw.field(blur_px=6)[0])
+    photos = first, second, first, draw.field(20, blur_px=6)[0], first[..., 1]
+    _, result = run_field(draw, smear, tmp_path, *photos, options=("--red-cells-per-ul", "5e6"))
     assert result["status"] == "detected"
     assert (result["cells_flagged"], result["cells_counted"]) == (30, len(centres) + len(more))
     assert result["ci95_pct"][0] < 3000 / result["cells_counted"] < result["ci95_pct"][1]
     assert "2.png repeats 0.png" in result["notes"][0]
-    assert "3.png was left out" in result["notes"][1]
-    rows = [row for row in table(tmp_path / "out" / "cells.csv") if row["label"] == "infected"][:20]
-    places = np.array([[float(row["x_px"]), float(row["y_px"])] for row in rows])
+    assert "4.png was left out" in result["notes"][1] and "3.png was left out" in result["notes"][2]
+    assert result["parasites_per_ul"] == pytest.approx(5e4 * result["parasitemia_pct"])
+    assert result["ring_ci95_pct"][0] > 5 > result["gametocyte_ci95_pct"][1]
+
+    cells = table(tmp_path / "out" / "cells.csv")
+    assert sum(row["label"] != "excluded" for row in cells) == result["cells_counted"]
+    assert {row["excluded_as"] for row in cells if row["file"].endswith("3.png")} == {"photograph left out"}
+    rows = [row for row in cells if row["label"] == "infected"]
+    assert [row["stage"] for row in rows] == ["ring"] * 30
+    assert (tmp_path / "out" / "report.html").read_text().count("<b>ring ") == 30
+    places = np.array([[float(row["x_px"]), float(row["y_px"])] for row in rows[:20]])
     assert np.linalg.norm(places - centres[:20, None], axis=2).min(axis=1).max() < 5
+
+
+def test_a_confirmed_parasite_is_a_detection_and_a_training_label(draw, smear, tmp_path):
+    photo, centres = draw.field(2)
+    assert run_field(draw, smear, tmp_path, photo)[1]["status"] == "not_detected"
+    verdicts = tmp_path / "verdicts.csv"
+    rows = [
+        f"D:\\moved\\0.png;{x};{y};{word}"
+        for (x, y), word in zip(centres, ("Schizont", "uninfected", ""), strict=False)
+    ]
+    verdicts.write_text("\n".join(["file;x_px;y_px;verdict", *rows]))
+    run, result = run_field(draw, smear, tmp_path, photo, options=("--verdicts", verdicts))
+    assert (result["status"], result["cells_confirmed"], result["cells_rejected"]) == ("detected", 1, 1)
+    assert result["schizont_ci95_pct"][0] > 0 == result["ring_ci95_pct"][0]
+    assert "1 parasite confirmed by eye" in run.output
+    labels = read_examples(tmp_path / "out").labels.tolist()
+    assert (labels.count("schizont"), labels.count("uninfected")) == (1, len(centres) - 1)
+
+    verdicts.write_text("file,x_px,y_px,verdict\n0.png,3,3,ring")
+    run = smear("field", tmp_path / "0.png", "--out", tmp_path / "out", "--verdicts", verdicts)
+    assert (run.exit_code, "line 2: no cell was found at 3, 3" in run.output) == (2, True)
+
+
+def test_a_model_from_the_first_release_still_labels_and_counts(draw, smear, tmp_path):
+    options = "--model", Path(__file__).with_name("released") / "model.onnx"
+    photo, centres = draw.field(20)
+    _, result = run_field(draw, smear, tmp_path, photo, options=options)
+    assert (result["status"], result["cells_flagged"], result["cells_counted"]) == (
+        "detected",
+        20,
+        len(centres),
+    )
+    assert result["late_stage_pct"] is None
+    crop = draw.save(tmp_path / "crop.png", draw.crop((0.2, 0.3)))
+    assert "1 parasitized" in smear("cells", crop, "--out", tmp_path / "crop", *options).output
 
 
 def test_a_healthy_slide_gets_an_upper_bound(draw, smear, tmp_path):
@@ -140,7 +216,7 @@ def test_a_whole_field_is_not_taken_for_one_cell(draw, smear, tmp_path):
     ("spoil", "message"),
     [
         (lambda content: content[:5000], "is damaged"),
-        (lambda content: content.replace(b'"format_version": 1', b'"format_version": 9'), "newer lidhm"),
+        (lambda content: content.replace(b'"format_version": 2', b'"format_version": 9'), "newer lidhm"),
     ],
 )
 def test_a_faulty_model_is_named(smear, labelled, tmp_path, spoil, message):

@@ -2,19 +2,20 @@ import numpy as np
 import pytest
 
 from lidhm.core.errors import SettingError
-from lidhm.diagnosis.counting import Rate, estimate
+from lidhm.smear.card import Counting, Grades
+from lidhm.smear.counting import count
 from lidhm.smear.recipes import BINARY_LABELS, RECIPES
-from lidhm.smear.scoring import rate_between_slides, score
+from lidhm.smear.scoring import Rate, rate_between_slides, score
 from lidhm.smear.splits import by_patient
 
 
-def cohort(labels, count=60):
+def cohort(labels, size=60):
     random = np.random.default_rng(0)
-    patients = np.repeat(np.arange(count), random.integers(10, 200, count)).astype(str)
+    patients = np.repeat(np.arange(size), random.integers(10, 200, size)).astype(str)
     return random.choice(labels, len(patients), p=np.arange(1, labels + 1) / sum(range(labels + 1))), patients
 
 
-@pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.parametrize("name", ["compact", "binary", "species"])
 def test_a_split_has_the_recipes_shares_and_parts_the_patients(name):
     recipe = RECIPES[name]
     truth, patients = cohort(len(recipe.labels))
@@ -36,7 +37,7 @@ def test_folds_test_each_crop_once_and_never_stop_early_on_it():
 
 def test_too_few_patients_cannot_be_split():
     with pytest.raises(SettingError, match="at least 3 patients"):
-        by_patient(*cohort(2, count=2), RECIPES["binary"], 1, 0)
+        by_patient(*cohort(2, size=2), RECIPES["binary"], 1, 0)
     _, patients = cohort(2)
     with pytest.raises(SettingError, match="Too few patients have parasitized"):
         by_patient((patients != "7").astype(int), patients, RECIPES["binary"], 1, 0)
@@ -53,14 +54,59 @@ def test_errors_that_cluster_in_a_patient_widen_the_interval():
     assert clustered.ci95_pct[0] < 88
 
 
+def tally(cells, verdicts=(), doubtful=0, **sure):
+    """So many cells surely of each stage, so many doubtful rings, and verdicts on the first of them."""
+    counts = [*sure.values(), doubtful, cells - sum(sure.values()) - doubtful]
+    return (
+        np.repeat([*[0.99] * len(sure), 0.5, 0], counts),
+        np.repeat([*sure, "ring", "ring"], counts),
+        np.array([*verdicts, *[""] * (cells - len(verdicts))]),
+    )
+
+
+# Of parasites, 10% are missed, 10% doubtful and 80% sure. Of mimics, 90% are doubtful.
+GRADES = Grades([0.2, 0.9], [100, 100, 800], [9000, 900, 100], (1000 * np.eye(4, dtype=int)).tolist())
+STAGED = Counting(0.9, Rate(2, 2000), Rate(160, 200), grades=GRADES)
+
+
+@pytest.mark.parametrize("mimics", [0, 100, 1000])
+def test_misses_and_a_slides_own_mimics_are_corrected_for(mimics):
+    # 200 rings and 100 trophozoites in 20,000 cells
+    probabilities, stages, verdicts = tally(
+        20_000, (), 30 + mimics * 9 // 10, ring=160 + mimics // 10, trophozoite=80
+    )
+    stages[240 + mimics // 10 :][:10] = "trophozoite"
+    found = count(probabilities, stages, verdicts, STAGED)
+    shares = {name: share.best for name, share in found.groups.items()}
+    assert found.total.detected
+    assert found.total.best == pytest.approx(0.015, rel=0.04)
+    assert found.total.low < 0.014 < 0.016 < found.total.high
+    assert (shares["ring"], shares["late_stage"]) == pytest.approx((0.01, 0.005), rel=0.05)
+    assert not found.groups["gametocyte"].detected
+
+
+def test_a_dirty_slide_is_no_detection():
+    assert not count(*tally(20_000, doubtful=1800, ring=220), STAGED).total.detected
+
+
+def test_one_confirmed_parasite_is_a_detection_and_rejections_undo_one():
+    assert not count(*tally(5000, ring=3), STAGED).total.detected
+    restaged = count(*tally(5000, ["schizont"], ring=3), STAGED)
+    assert restaged.total.detected and restaged.total.low > 0
+    assert restaged.groups["schizont"].detected and not restaged.groups["ring"].detected
+    assert count(*tally(1000, ring=30), STAGED).total.detected
+    assert not count(*tally(1000, ["uninfected"] * 30, ring=30), STAGED).total.detected
+
+
 def test_healthy_slides_are_not_detected_although_their_false_alarms_differ():
     random = np.random.default_rng(0)
     patients = np.repeat(np.arange(60), 100)
     flagged = random.random(len(patients)) < random.beta(1.5, 48.5, 60)[patients]
     spread, pooled = rate_between_slides(flagged, patients), Rate(flagged.sum(), len(flagged))
-    slides = [Rate(alarms, 2000) for alarms in random.binomial(2000, random.beta(1.5, 48.5, 60))]
+    slides = [tally(2000, infected=alarms) for alarms in random.binomial(2000, random.beta(1.5, 48.5, 60))]
     cautious, naive = (
-        sum(estimate(slide, rate, Rate(90, 100)).detected for slide in slides) for rate in (spread, pooled)
+        sum(count(*slide, Counting(0.9, rate, Rate(90, 100))).total.detected for slide in slides)
+        for rate in (spread, pooled)
     )
     assert spread.share == pytest.approx(0.03, abs=0.01)
     assert cautious <= 1

@@ -1,3 +1,4 @@
+import csv
 import json
 
 import numpy as np
@@ -5,6 +6,7 @@ import pytest
 
 torch = pytest.importorskip("torch")
 pytest.importorskip("onnx")
+pytest.importorskip("safetensors")
 
 from lidhm.core.progress import silent  # noqa: E402
 from lidhm.smear.inputs import as_batch  # noqa: E402
@@ -34,7 +36,7 @@ def test_the_papers_networks_have_their_published_layers(name, shapes):
     ] == shapes
 
 
-@pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.parametrize("name", NETWORKS)
 def test_the_exported_file_answers_as_the_network_does(draw, name):
     crops = np.stack([RECIPES[name].prepare(draw.crop(ring)) for ring in ((0.2, 0.3), None, (-0.4, 0), None)])
     rows = np.arange(4)
@@ -58,6 +60,34 @@ def test_a_trained_model_learns_and_is_scored_only_on_new_patients(smear, labell
     assert f"Left out: {48 - metrics['crops']} crops" in run.output
     assert json.loads((tmp_path / "again" / "metrics.json").read_text())["confusion"] == metrics["confusion"]
     assert "not empty" in smear("train", labelled, "--out", tmp_path / "run").output
+
+
+def test_the_staging_network_trains_on_boxed_photographs_and_is_tested_on_the_group_left_out(
+    draw, smear, tmp_path
+):
+    rows = ["file,label,group,x0,y0,x1,y1"]
+    for seed in range(2):
+        photo, centres = draw.field(40, seed)
+        draw.save(tmp_path / "in" / f"{seed}.png", photo[:320])
+        rows += [
+            f"{seed}.png,ring,slide{seed},{x},{y - 17},{x + 14},{y - 3}" for x, y in centres[:40] if y < 320
+        ]
+    (tmp_path / "in" / "boxes.csv").write_text("\n".join(rows))
+    options = tmp_path / "in", "--out", tmp_path / "run", "--network", "staging", "--leave-out"
+    run = smear("train", *options, "slide1", "--epochs", 30)
+    assert run.exit_code == 0, run.output
+    (tested,) = csv.DictReader((tmp_path / "run" / "groups.csv").read_text().splitlines())
+    assert int(tested["infected"]) == sum("slide1" in row for row in rows)
+    assert int(tested["stage_right"]) > 0.8 * int(tested["infected"])
+    assert tested["uninfected_flagged"] == "0"
+
+    assert (
+        smear("train", *options, "slide1", "--epochs", 1, "--refit", "--out", tmp_path / "again").exit_code
+        == 0
+    )
+    first, refitted = (Model(tmp_path / "again" / name).card for name in ("model.onnx", "refitted.onnx"))
+    assert (first.patients_seen, refitted.patients_seen) == (["SLIDE0"], ["SLIDE0", "SLIDE1"])
+    assert refitted.refitted and refitted.counting == first.counting
 
 
 def test_species_folds_test_everyone_and_cannot_count_a_field(smear, labelled, tmp_path):

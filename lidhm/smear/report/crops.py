@@ -10,6 +10,8 @@ from lidhm.smear.crops import Classified
 from lidhm.smear.photos import read_photo
 from lidhm.smear.report import pictures
 
+_NAMED = 5  # files without a label; predictions.csv has the others
+
 
 def columns(
     files: list[Path], labels: tuple[str, ...], probabilities: np.ndarray
@@ -17,7 +19,7 @@ def columns(
     """The table of predictions. `probability` is that of the label given."""
     return {
         "file": [str(file) for file in files],
-        "label": [labels[number] for number in probabilities.argmax(axis=1)],
+        "label": ["" if np.isnan(row[0]) else labels[row.argmax()] for row in probabilities],
         "probability": probabilities.max(axis=1),
         **{f"p_{label}": probabilities[:, number] for number, label in enumerate(labels)},
     }
@@ -26,10 +28,11 @@ def columns(
 def write(result: Classified, folder: Path) -> None:
     """predictions.csv and report.html."""
     model, probabilities = result.model, result.probabilities
-    table = csv_text(columns(result.files, model.labels, probabilities))
+    reasons = [result.refusals.get(file, "") for file in result.files]
+    table = csv_text(columns(result.files, model.labels, probabilities) | {"reason": reasons})
     (folder / "predictions.csv").write_bytes(table.encode(errors="replace"))
     gallery = []
-    for row in np.argsort(probabilities[:, -1], kind="stable")[: pictures.GALLERY]:
+    for row in np.argsort(probabilities[:, -1], kind="stable")[: min(pictures.GALLERY, reasons.count(""))]:
         file, best = result.files[row], probabilities[row].argmax()
         crop = model.framed(read_photo(file))
         gallery.append(pictures.tile(model, crop, probabilities[row, best], model.labels[best], file.name))
@@ -39,6 +42,11 @@ def write(result: Classified, folder: Path) -> None:
 
 def as_text(result: Classified) -> str:
     counts = ", ".join(f"{count:,} {label}" for label, count in result.counts.items())
-    return "\n".join(
-        [f"{wording.count(len(result.files), 'crop')}: {counts}.", *result.notes, wording.RESEARCH_USE]
-    )
+    refusals = list(result.refusals.values())
+    if refusals:
+        counts += f", {len(refusals):,} without a label"
+    lines = [
+        f"{wording.count(len(result.files), 'crop')}: {counts}.",
+        *(f"- {line}" for line in refusals[:_NAMED]),
+    ]
+    return "\n".join([*lines, *result.notes, wording.RESEARCH_USE])

@@ -4,84 +4,124 @@ from pathlib import Path
 from typing import Any
 
 from lidhm import __version__
+from lidhm.counting.parasitemia import Parasitemia
 from lidhm.files import stored
 from lidhm.files.tables import csv_text
 from lidhm.report import page, wording
-from lidhm.smear.field import SmearResult
-from lidhm.smear.report import pictures
+from lidhm.smear.counting import GROUPS
+from lidhm.smear.field import LEFT_OUT, SmearResult, is_confirmed
+from lidhm.smear.kinds import INFECTED
+from lidhm.smear.report import pictures, tables
 
 FORMAT_VERSION = 1
 SHOWN_PHOTOS = 12
+SHOWN_FLAGGED = 300
 
 # A stain shows rings too, so the hologram's "late-stage" would mislead here.
-HEADLINES = wording.HEADLINES | {
+HEADLINES = {
     "detected": "Parasites detected",
     "not_detected": "Not detected above false alarms",
+    "withheld": "Result withheld",
     "invalid": "Unusable photograph",
 }
-MEANINGS = wording.MEANINGS | {
+MEANINGS = {
+    "detected": "More cells are flagged than false alarms explain.",
     "not_detected": "False alarms could explain every flagged cell. This does not rule malaria out.",
     "withheld": "Cells were found, but no parasitemia can be trusted.",
+    "invalid": "No cell could be counted.",
 }
 CAUTIONS = (
-    "Most infections are too light to tell from false alarms. Look at the flagged cells.",
+    "A light infection cannot be told from false alarms. Look at the flagged cells.",
     "The model does not name the species.",
     wording.RESEARCH_USE,
 )
-
-_COLUMNS = ("file", "x_px", "y_px", "width_px", "height_px", "label", "p_parasitized", "excluded_as")
+_STAGE_ROWS = {
+    "asexual": "Asexual stages",
+    "ring": "Rings",
+    "trophozoite": "Trophozoites",
+    "schizont": "Schizonts",
+    "gametocyte": "Gametocytes",
+}
 
 
 def write(result: SmearResult, folder: Path) -> None:
-    """result.json, cells.csv and report.html."""
-    (folder / "result.json").write_bytes(stored.encode(as_dict(result)))
-    rows, candidates = [], []
-    for field in result.fields:
-        for cell, crop, label, probability in zip(
-            field.cells, field.crops, field.labels, field.probabilities, strict=True
-        ):
-            left, top, right, bottom = cell.box_px
-            x, y = (left + right - 1) / 2, (top + bottom - 1) / 2
-            rows.append(
-                (str(field.path), x, y, right - left, bottom - top, label, probability, cell.excluded)
-            )
-            if label != "excluded" and not (result.estimate and field.problems):
-                candidates.append(
-                    (crop, probability, "parasitized", f"{field.path.name} at {x:.0f}, {y:.0f}")
-                )
-    table = {name: [row[number] for row in rows] for number, name in enumerate(_COLUMNS)}
-    (folder / "cells.csv").write_bytes(csv_text(table).encode(errors="replace"))
+    """result.json, cells.csv, report.html and, if there are verdicts, boxes.csv."""
+    summary = as_dict(result)
+    (folder / "result.json").write_bytes(stored.encode(summary))
+    (folder / "cells.csv").write_bytes(csv_text(tables.cells(result)).encode(errors="replace"))
+    if any(reading.verdict for reading in result.readings):
+        (folder / "boxes.csv").write_bytes(csv_text(tables.training_boxes(result)).encode(errors="replace"))
 
-    likeliest = sorted(candidates, key=lambda candidate: -candidate[1])[: pictures.GALLERY]
+    candidates = sorted(
+        (
+            (one, photograph.path)
+            for photograph in result.photographs
+            for one in photograph.readings
+            if one.closeup
+        ),
+        key=lambda candidate: -candidate[0].probability,
+    )
+    flagged = [candidate for candidate in candidates if candidate[0].label == INFECTED]
+    others = [
+        (one, path)
+        for one, path in candidates
+        if one.label != INFECTED and not (result.count and one.excluded_as == LEFT_OUT)
+    ]
     html = page.render(
         "smear_field.html",
         result=result,
+        summary=summary,
+        per_ul=_rounded,
         headline=HEADLINES[result.status],
-        meaning=MEANINGS[result.status],
+        meaning=_meaning(result),
         cautions=CAUTIONS,
-        gallery=[pictures.tile(result.model, *cell) for cell in likeliest if cell[1] > 0.5],
-        photos=[pictures.marked(field) for field in result.fields[:SHOWN_PHOTOS]],
+        stages=_stage_rows(result),
+        gallery=[
+            pictures.candidate(result.model, *cell, explained=rank < pictures.EXPLAINED)
+            for rank, cell in enumerate(flagged[:SHOWN_FLAGGED])
+        ],
+        doubtful=[
+            pictures.candidate(result.model, *cell, explained=False) for cell in others[: pictures.GALLERY]
+        ],
+        photos=[pictures.marked(photograph) for photograph in result.photographs[:SHOWN_PHOTOS]],
     )
     (folder / "report.html").write_bytes(html.encode(errors="replace"))
 
 
 def as_dict(result: SmearResult) -> dict[str, Any]:
-    estimate = result.estimate
+    count, readings = result.count, result.readings
+    flagged = [reading for reading in readings if reading.label == INFECTED]
+    confirmed = sum(map(is_confirmed, readings))
+    shares: dict[str, Any] = {}
+    for name in GROUPS:
+        share = count.groups.get(name) if count else None
+        shares[f"{name}_pct"], shares[f"{name}_ci95_pct"] = _scaled(share, 100)
+        shares[f"{name}_per_ul"], shares[f"{name}_ci95_per_ul"] = _scaled(share, result.red_cells_per_ul)
+    total = count.total if count else None
     return {
         "format_version": FORMAT_VERSION,
         "lidhm_version": __version__,
         "status": result.status,
         "reasons": result.reasons,
-        "parasitemia_pct": estimate and estimate.parasitemia_pct,
-        "ci95_pct": estimate and estimate.ci95_pct,
-        "cells_counted": result.sample.counted,
-        "cells_flagged": result.sample.flagged,
+        **dict(zip(("parasitemia_pct", "ci95_pct"), _scaled(total, 100), strict=True)),
+        **dict(
+            zip(("parasites_per_ul", "ci95_per_ul"), _scaled(total, result.red_cells_per_ul), strict=True)
+        ),
+        "red_cells_per_ul": result.red_cells_per_ul,
+        "cells_counted": sum(not reading.excluded_as for reading in readings),
+        "cells_flagged": len(flagged),
+        "cells_flagged_by_stage": {
+            stage: sum(one.stage == stage for one in flagged) for stage in result.model.stages
+        },
+        "cells_confirmed": confirmed,
+        "cells_rejected": sum(bool(reading.verdict) for reading in readings) - confirmed,
+        **shares,
         "notes": result.notes,
         "cautions": CAUTIONS,
         "checks": result.checks,
         "photographs": [
-            {"file": str(field.path), "used": not field.problems, "checks": field.checks}
-            for field in result.fields
+            {"file": str(one.path), "used": not one.problems, "checks": one.checks}
+            for one in result.photographs
         ],
         "model": {
             "name": result.model.name,
@@ -92,12 +132,61 @@ def as_dict(result: SmearResult) -> dict[str, Any]:
 
 
 def as_text(result: SmearResult) -> str:
-    lines = [f"{HEADLINES[result.status]}. {MEANINGS[result.status]}"]
-    if estimate := result.estimate:
-        lines += [
-            f"Parasitemia: {wording.parasitemia(estimate.parasitemia_pct, estimate.ci95_pct)}"
-            if estimate.detected
-            else f"Parasitemia: {wording.interval(estimate.ci95_pct)} (95% interval)",
-            f"Flagged: {result.sample.flagged:,} of {result.sample.counted:,} red cells",
-        ]
+    lines, summary = [f"{HEADLINES[result.status]}. {_meaning(result)}"], as_dict(result)
+    if result.count:
+        lines.append(f"Parasitemia: {_figure(result.count.total, result.red_cells_per_ul)}")
+        lines += [f"  {name + ':':16}{figure}" for name, _, figure in _stage_rows(result)]
+        lines.append(f"Flagged: {summary['cells_flagged']:,} of {summary['cells_counted']:,} red cells")
+    if summary["cells_confirmed"] or summary["cells_rejected"]:
+        lines.append(
+            f"By eye: {summary['cells_confirmed']:,} confirmed, {summary['cells_rejected']:,} rejected"
+        )
     return "\n".join([*lines, *(f"- {line}" for line in (*result.reasons, *result.notes)), "", *CAUTIONS])
+
+
+def _meaning(result: SmearResult) -> str:
+    if not (confirmed := sum(map(is_confirmed, result.readings))):
+        return MEANINGS[result.status]
+    seen = f"{wording.count(confirmed, 'parasite')} confirmed by eye"
+    return f"{seen}." if result.count else f"{seen}, but no parasitemia can be trusted."
+
+
+def _scaled(
+    share: Parasitemia | None, scale: float | None
+) -> tuple[float | None, tuple[float, float] | None]:
+    if share is None or scale is None:
+        return None, None
+    return scale * share.best, (scale * share.low, scale * share.high)
+
+
+def _figure(share: Parasitemia, red_cells_per_ul: float | None) -> str:
+    ci95_pct = 100 * share.low, 100 * share.high
+    text = (
+        wording.parasitemia(100 * share.best, ci95_pct)
+        if share.detected
+        else f"{wording.interval(ci95_pct)} (95% interval)"
+    )
+    if red_cells_per_ul is None:
+        return text
+    best, low, high = (_rounded(red_cells_per_ul * value) for value in (share.best, share.low, share.high))
+    return f"{text}; {best} per µL ({low} to {high})" if share.detected else f"{text}; {low} to {high} per µL"
+
+
+def _rounded(count: float) -> str:
+    """To three figures, such as 61,400."""
+    return f"{float(f'{count:.3g}'):,.0f}"
+
+
+def _stage_rows(result: SmearResult) -> list[tuple[str, int, str]]:
+    """Each row's name, flagged cells and figure. With nothing detected, stages would only be noise."""
+    if not (result.count and result.count.groups and result.count.total.detected):
+        return []
+    stages = [one.stage for one in result.readings if one.label == INFECTED]
+    return [
+        (
+            name,
+            sum(stage in GROUPS[key] for stage in stages),
+            _figure(result.count.groups[key], result.red_cells_per_ul),
+        )
+        for key, name in _STAGE_ROWS.items()
+    ]

@@ -5,10 +5,20 @@ from pathlib import Path
 from lidhm.files import stored
 from lidhm.files.tables import csv_text
 from lidhm.report import wording
-from lidhm.smear.evaluation import Epoch, Evaluation
+from lidhm.smear.evaluation import Epoch, Evaluation, Trained
 from lidhm.smear.report import charts, crops
 
 FORMAT_VERSION = 1
+
+
+def write_trained(trained: Trained, folder: Path) -> None:
+    """The models, groups.csv if there is one, and what `write` writes."""
+    (folder / "model.onnx").write_bytes(trained.model)
+    if trained.refitted:
+        (folder / "refitted.onnx").write_bytes(trained.refitted)
+    if trained.groups:
+        (folder / "groups.csv").write_bytes(csv_text(trained.groups).encode(errors="replace"))
+    write(trained.evaluation, folder, trained.histories)
 
 
 def write(evaluation: Evaluation, folder: Path, histories: list[list[Epoch]] | None = None) -> None:

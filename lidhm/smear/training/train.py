@@ -1,6 +1,5 @@
 """From a folder of labelled crops to a model file that carries its own scores."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +8,9 @@ import onnx
 from lidhm.core.progress import Progress, silent
 from lidhm.files import stored
 from lidhm.smear import appearance, inputs
-from lidhm.smear.card import FLAG_FROM, METADATA_KEY, Card, Counting
+from lidhm.smear.card import METADATA_KEY, Card, Counting
 from lidhm.smear.dataset import Dataset, read_dataset
-from lidhm.smear.evaluation import Epoch, Evaluation
+from lidhm.smear.evaluation import Evaluation, Trained
 from lidhm.smear.model import Runner
 from lidhm.smear.photos import read_each
 from lidhm.smear.recipes import BINARY_LABELS, RECIPES, Network
@@ -19,13 +18,6 @@ from lidhm.smear.scoring import rate_between_slides
 from lidhm.smear.splits import by_patient
 from lidhm.smear.training.export import exported
 from lidhm.smear.training.fit import fit
-
-
-@dataclass(frozen=True)
-class Trained:
-    model: bytes  # of the first fold
-    evaluation: Evaluation  # of every fold's test patients
-    histories: list[list[Epoch]]
 
 
 def train(
@@ -64,7 +56,9 @@ def train(
         folds=folds,
         patients_seen=np.setdiff1d(data.patients, data.patients[splits[0].test]).tolist(),
         scores=evaluation.scores,
-        counting=_counting(evaluation, data.only(splits[0].train), progress) if thin else None,
+        counting=_counting(recipe.flag_from, evaluation, data.only(splits[0].train), progress)
+        if thin
+        else None,
     )
     onnx.helper.set_model_props(models[0], {METADATA_KEY: stored.encode(card).decode()})
     return Trained(models[0].SerializeToString(), evaluation, histories)
@@ -74,8 +68,8 @@ def _prefixed(prefix: str, progress: Progress) -> Progress:
     return lambda stage, done: progress(prefix + stage, done)
 
 
-def _counting(evaluation: Evaluation, trained_on: Dataset, progress: Progress) -> Counting:
-    flagged, tested = evaluation.probabilities[:, 0] >= FLAG_FROM, evaluation.data
+def _counting(flag_from: float, evaluation: Evaluation, trained_on: Dataset, progress: Progress) -> Counting:
+    flagged, tested = evaluation.probabilities[:, 0] >= flag_from, evaluation.data
     sensitivity, false_alarms = (
         rate_between_slides(flagged[tested.truth == label], tested.patients[tested.truth == label])
         for label in range(2)
@@ -85,4 +79,4 @@ def _counting(evaluation: Evaluation, trained_on: Dataset, progress: Progress) -
         own = trained_on.only(np.flatnonzero(trained_on.patients == name))
         slides.append(appearance.appearance(list(read_each(appearance.sampled(own.files)))))
         progress("Measuring the stains", done / len(names))
-    return Counting(FLAG_FROM, false_alarms, sensitivity, appearance.ranges(slides))
+    return Counting(flag_from, false_alarms, sensitivity, appearance.ranges(slides))

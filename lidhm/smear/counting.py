@@ -1,0 +1,83 @@
+"""From flagged cells, and a microscopist's verdicts, to the share of each stage."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from lidhm.counting import mixture
+from lidhm.counting.parasitemia import Floor, Parasitemia, estimate
+from lidhm.smear.card import Counting, Grades
+from lidhm.smear.kinds import INFECTED, STAGES
+
+GROUPS = {
+    **{stage: (stage,) for stage in STAGES},
+    "asexual": STAGES[:3],
+    "late_stage": STAGES[1:3],  # what a hologram counts
+}
+_DIRTY_SLIDE = 0.997  # the quantile of a two-label model's false alarms that a detection must exceed
+_PERFECT_MIMICS = 0.002  # the share of cells that may pass for parasites without fault on a healthy slide
+
+
+@dataclass(frozen=True)
+class Count:
+    total: Parasitemia
+    groups: dict[str, Parasitemia]  # as in GROUPS; none from a model without stages
+
+
+def count(probabilities: np.ndarray, stages: np.ndarray, verdicts: np.ndarray, counting: Counting) -> Count:
+    """From each red cell's probability of a parasite, its likeliest stage, and its verdict or ""."""
+    kinds = STAGES if counting.grades else (INFECTED,)
+    found = counting.sensitivity
+    if counting.grades:
+        rows, floor = _graded(probabilities, stages, counting.grades), _PERFECT_MIMICS
+    else:
+        rows, floor = _flagged(probabilities, counting)
+    # How far the sensitivity differs from slide to slide, as a standard deviation of its logarithm.
+    error = float(np.sqrt((1 - found.share) / (found.share * (found.counted + 1))))
+
+    def share_of(chosen: tuple[str, ...], judged: np.ndarray, confirming: tuple[str, ...]) -> Parasitemia:
+        confirmed = np.isin(verdicts, confirming)
+        return estimate(
+            mixture.profile(rows, np.pad(np.isin(kinds, chosen), (0, rows.shape[1] - len(kinds)))),
+            Floor(0, floor * len(chosen) / len(kinds)),
+            rows[confirmed],
+            rows[judged & ~confirmed],
+            error,
+        )
+
+    total = share_of(kinds, verdicts != "", (*STAGES, INFECTED))
+    staged = ~np.isin(verdicts, ("", INFECTED))
+    groups = GROUPS if counting.grades else {}
+    return Count(total, {name: share_of(chosen, staged, chosen) for name, chosen in groups.items()})
+
+
+def _graded(probabilities: np.ndarray, stages: np.ndarray, grades: Grades) -> np.ndarray:
+    """Each cell's likelihood as each stage, as a mimic of each stage, and as a plainly healthy cell.
+
+    Slides differ tenfold in their dirt, so no one rate of false alarms fits them all. But the network is
+    seldom sure of a mimic and mostly sure of a parasite, so the grades tell how many a slide has of each.
+    """
+    grade = np.digitize(probabilities, grades.limits)
+    called = stages[:, None] == np.array(STAGES)
+    infected, mimics = _shares(np.add(grades.infected, 0.5)), _shares(np.add(grades.uninfected[1:], 0.5))
+    # A stage that the test met seldom or never is taken to be called right more often than not.
+    confusion = _shares(np.add(grades.stages, 0.25) + 2 * np.eye(len(STAGES)))
+    rows = np.c_[infected[grade, None] * (called @ confusion.T), mimics[grade - 1, None] * called, 0 * grade]
+    rows[grade == 0] = [*[infected[0]] * len(STAGES), *[0] * len(STAGES), 1]
+    return np.maximum(rows, 1e-9)
+
+
+def _flagged(probabilities: np.ndarray, counting: Counting) -> tuple[np.ndarray, float]:
+    """Each cell's likelihood as infected and as not, and the parasitemia that a dirty slide would feign."""
+    alarms, found = counting.false_alarms, counting.sensitivity
+    rates = np.array([found.share, alarms.share])
+    dirty = special.betaincinv(alarms.flagged, alarms.counted - alarms.flagged, _DIRTY_SLIDE)
+    feigned = (dirty - alarms.share) / max(found.share - alarms.share, 0.01)
+    return np.where(probabilities[:, None] >= counting.flag_from, rates, 1 - rates), float(
+        np.clip(feigned, 0, 0.5)
+    )
+
+
+def _shares(counts: np.ndarray) -> np.ndarray:
+    return counts / counts.sum(axis=-1, keepdims=True)
