@@ -92,14 +92,18 @@ def _staged(photo: np.ndarray, found: Cells, model: Model, counting: Counting) -
         excluded_as = kind if kind in (WHITE_CELL, DEBRIS, FOREIGN) else CUT if cell.cut else ""
         closeup = None
         if parasite[surest] >= CANDIDATE_FROM:
-            closeup = Closeup(
-                prepared[surest], cv2.getRectSubPix(photo, (side_px, side_px), found.cells[surest].centre_px)
-            )
+            closeup = Closeup(prepared[surest], _square(photo, found.cells[surest], side_px))
         stage = STAGES[mean[: len(STAGES)].argmax()]
         readings.append(
             Reading(cell, float(parasite[surest]), flagged, stage, "" if flagged else excluded_as, closeup)
         )
     return readings
+
+
+def _square(photo: np.ndarray, cell: Cell, side_px: int) -> np.ndarray:
+    """The photograph's own pixels about the cell, and grey beyond its edge."""
+    shift = np.c_[np.eye(2), np.rint(side_px / 2 - np.array(cell.centre_px))]
+    return cv2.warpAffine(photo, shift, (side_px, side_px), borderValue=(200, 200, 200))
 
 
 def _whole_cells(found: Cells, flagged: np.ndarray) -> list[np.ndarray]:
