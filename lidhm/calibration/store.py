@@ -97,7 +97,7 @@ def survey() -> tuple[list[Calibration], list[str]]:
             found.append(replace(_read(path), name=path.stem))
         except FileError as error:
             problems.append(str(error))
-    return sorted(found, key=lambda calibration: calibration.created), problems
+    return sorted(found, key=lambda calibration: (calibration.created, calibration.name)), problems
 
 
 def save(calibration: Calibration, path: str | Path) -> None:

@@ -13,10 +13,14 @@ export const nextSample = { sample_id: "", calibration: null, get operator() { r
 // The calibration goes by name, so that the one used is the one that the screen shows.
 export const asShown = () => ({ ...nextSample, calibration: nextSample.calibration ?? status.calibration });
 
-export function askSampleId(value, recent, typing) {
-  const before = nextSample.sample_id;
+let captured = 0;
+
+export async function askSampleId(value, recent, typing) {
+  const [before, turn] = [nextSample.sample_id, captured];
   const keep = (text) => ((nextSample.sample_id = text), arm(), text);
-  return askText("Sample ID", value, recent, { typing, onInput: keep, lasting: true }).then((text) => keep(text ?? before));
+  const text = await askText("Sample ID", value, recent, { typing, onInput: keep, lasting: true });
+  // The button may have used this ID while the keys were still up. It must not serve a second sample.
+  return turn === captured ? keep(text ?? before) : "";
 }
 
 // Where a screen has no use of its own for a barcode, it is the next sample's.
@@ -53,7 +57,10 @@ export function watchNextSample() {
     if (calibration !== inUse) [inUse, nextSample.calibration] = [calibration, null];
     if (job?.record && job.id !== served) {
       served = job.id;
-      if (job.subject === nextSample.sample_id) Object.assign(nextSample, { sample_id: "", calibration: null });
+      if (job.subject === nextSample.sample_id) {
+        Object.assign(nextSample, { sample_id: "", calibration: null });
+        captured += 1;
+      }
     }
     if (job?.state !== "running") arm();
   });
