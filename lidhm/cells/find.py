@@ -33,7 +33,7 @@ def find_cells(field: TileField, settings: Settings, *, resolved: bool) -> Found
     regions = segment(height_rad, field.beam, settings)
     if not regions.count:
         return Found(new_table(0), regions)
-    heights = height_rad[regions.rows, regions.columns]
+    heights = regions.at(height_rad)
     top, left = (span.start for span in field.window)
     cells = new_table(regions.count)
     cells["y_px"] = top + regions.mean(regions.rows, heights)
@@ -49,7 +49,7 @@ def find_cells(field: TileField, settings: Settings, *, resolved: bool) -> Found
             field, columns, regions, heights, resolved
         ) * outline.pg_per_rad_um2(settings)
         regions = regions.where(heights >= _OUTLINE_AT * regions.greatest(heights)[regions.owners])
-    phase_rad = field.phase_rad[regions.rows, regions.columns]
+    phase_rad = regions.at(field.phase_rad)
     for name, values in (
         outline.features(regions, phase_rad, field.beam.pixel_um, settings) | columns
     ).items():
@@ -59,7 +59,7 @@ def find_cells(field: TileField, settings: Settings, *, resolved: bool) -> Found
     for axis, span in zip(("y_px", "x_px"), field.grid.tile.core, strict=True):
         inside &= (cells[axis] >= span.start - 0.5) & (cells[axis] < span.stop - 0.5)
     kept = regions.where(inside[regions.owners])
-    return Found(cells[inside], Regions(kept.rows + top, kept.columns + left, kept.owners))
+    return Found(cells.compress(inside), Regions(kept.rows + top, kept.columns + left, kept.owners))
 
 
 def _phase_integral(
@@ -70,8 +70,8 @@ def _phase_integral(
     integral = sums.phase_integral(columns["scatter_um2"], columns["scatter_angle_rad"], variance_rad2)
     integral /= 1 if resolved else _OVERSHOOT
     phase_rad = field.phase_rad
-    for number in np.flatnonzero(regions.greatest(phase_rad[regions.rows, regions.columns]) > 1.5 * np.pi):
-        own = regions.owners == number
+    for number in np.flatnonzero(regions.greatest(regions.at(phase_rad)) > 1.5 * np.pi):
+        own = slice(*regions.owners.searchsorted((number, number + 1)))
         # A pixel wider, since the rim of so steep an object lies below the threshold that found it.
         down, across = regions.rows[own, None] + _AROUND[0], regions.columns[own, None] + _AROUND[1]
         pixels = np.unique(np.ravel_multi_index((down, across), phase_rad.shape, mode="clip"))

@@ -1,5 +1,6 @@
 """The source paper's seven features, from each cell's outline and the phase inside of it."""
 
+import functools
 import math
 
 import numpy as np
@@ -9,6 +10,7 @@ from lidhm.core.settings import Settings
 
 # Dried protein, of index 1.58 and 0.74 mL/g, displaces air and not water: 0.43 mL/g in place of 0.2.
 _DRY_GAIN_ML_PER_G = 0.23
+_RING = (-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1)
 
 
 def pg_per_rad_um2(settings: Settings) -> float:
@@ -49,18 +51,24 @@ def _eccentricity(regions: Regions) -> np.ndarray:
 
 def _sphericity(regions: Regions) -> np.ndarray:
     """4πA / P² of the polygon through the outer pixels' centres, summed over 2 × 2 blocks of pixels."""
-    rows, columns = regions.rows + 1, regions.columns + 1
-    image = np.full((rows.max() + 2, columns.max() + 2), -1, np.int32)
-    image[rows, columns] = regions.owners
-    area, perimeter = np.zeros((2, rows.size))
-    for down in (-1, 1):
-        for across in (-1, 1):
-            below, beside, opposite = (
-                image[rows + y, columns + x] == regions.owners
-                for y, x in ((down, 0), (0, across), (down, across))
-            )
-            filled = 1 + below.astype(int) + beside + opposite
-            area += np.array([0, 0, 0, 0.5, 1])[filled] / filled
-            edge = np.array([0, 0, 1, math.sqrt(2), 0])[filled]
-            perimeter += np.where((filled == 2) & opposite, 2 * math.sqrt(2), edge) / filled
-    return 4 * math.pi * regions.total(area) / np.maximum(regions.total(perimeter), 1) ** 2
+    width = regions.columns.max() + 3
+    places = (regions.rows + 1) * width + regions.columns + 1
+    image = np.full(places.max() + width + 2, -1, np.int32)
+    image[places] = owners = regions.owners.astype(np.int32)
+    neighbours = np.zeros(places.size, np.uint8)
+    for bit, (down, across) in enumerate(_RING):
+        neighbours |= (image.take(places + (down * width + across)) == owners).view(np.uint8) << bit
+    area, perimeter = (regions.total(table.take(neighbours)) for table in _block_shares())
+    return 4 * math.pi * area / np.maximum(perimeter, 1) ** 2
+
+
+@functools.cache
+def _block_shares() -> tuple[np.ndarray, np.ndarray]:
+    """A pixel's share of its four blocks' area and edge, for each pattern of its eight neighbours."""
+    ring = np.arange(256) >> np.arange(8)[:, None] & 1
+    opposite = ring[1::2]
+    filled = 1 + ring[::2] + opposite + np.roll(ring[::2], -1, axis=0)
+    edge = np.where(
+        (filled == 2) & (opposite == 1), 2 * math.sqrt(2), np.take([0, 0, 1, math.sqrt(2), 0], filled)
+    )
+    return (np.take([0, 0, 0, 0.5, 1], filled) / filled).sum(axis=0), (edge / filled).sum(axis=0)

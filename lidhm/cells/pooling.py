@@ -8,6 +8,7 @@ import numpy as np
 from lidhm.cells.exclusion import exclude
 from lidhm.cells.measurement import Measurement
 from lidhm.cells.repeats import same_field
+from lidhm.cells.table import joined
 from lidhm.core.quality import Check
 
 
@@ -27,7 +28,7 @@ def pool(fields: Sequence[Measurement]) -> Pool:
     tables, notes = [], []
     used: list[Measurement] = []
     for number, field in enumerate(fields):
-        cells = field.cells.copy()
+        cells = joined([field.cells])
         cells["field"] = number
         tables.append(cells)
         fault = field.problem or next((c.advice for c in field.checks if any_sound and not c.passed), None)
@@ -44,8 +45,8 @@ def pool(fields: Sequence[Measurement]) -> Pool:
         exclude(cells, np.ones(len(cells), bool), "field")
     checks = [check for field in used for check in field.checks]
     worst = {check.name: check for check in sorted(checks, key=lambda check: not check.passed)}
-    return Pool(np.concatenate(tables), tuple(used), tuple(worst.values()), tuple(notes) if used else ())
+    return Pool(joined(tables), tuple(used), tuple(worst.values()), tuple(notes) if used else ())
 
 
 def _repeats(field: Measurement, other: Measurement) -> bool:
-    return same_field(field.cells[field.cells["label"] != "excluded"], other.cells)
+    return same_field(field.cells.compress(field.cells["label"] != "excluded"), other.cells)

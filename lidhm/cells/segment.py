@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -13,6 +14,7 @@ _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 _BLUR_UM = 2.2  # in all; two touching cells keep their two peaks
 _ONE_OBJECT_UM = 5.2  # peaks closer than this lie on one cell's rim, or on cells that overlap
 _RIG_PIXEL_UM = 1.55
+_LAST = 2**32 - 1
 
 
 @dataclass(frozen=True)
@@ -29,18 +31,27 @@ class Regions:
 
     def where(self, chosen: np.ndarray) -> "Regions":
         """Keep some pixels, and number the objects that remain afresh."""
-        owners = np.unique(self.owners[chosen], return_inverse=True)[1]
-        return Regions(self.rows[chosen], self.columns[chosen], owners)
+        return Regions(self.rows[chosen], self.columns[chosen], _renumbered(self.owners[chosen]))
+
+    def at(self, image: np.ndarray) -> np.ndarray:
+        """The image's value at each pixel."""
+        return image.take(self.rows * image.shape[1] + self.columns)
 
     def total(self, values: np.ndarray | None = None) -> np.ndarray:
         """Each object's sum of one value per pixel, or its number of pixels."""
-        return np.bincount(self.owners, values)
+        if values is None:
+            return np.diff(self._starts, append=self.owners.size)
+        return np.add.reduceat(values.astype(float, copy=False), self._starts)
 
     def mean(self, values: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         return self.total(values if weights is None else values * weights) / self.total(weights)
 
     def greatest(self, values: np.ndarray) -> np.ndarray:
-        return np.maximum.reduceat(values, np.searchsorted(self.owners, np.arange(self.count)))
+        return np.maximum.reduceat(values, self._starts)
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        return np.searchsorted(self.owners, np.arange(self.count))
 
 
 def segment(height_rad: np.ndarray, beam: Beam, settings: Settings) -> Regions:
@@ -62,25 +73,25 @@ def watershed(height: np.ndarray, mask: np.ndarray, apart_px: float) -> Regions:
 
     Only masked pixels are visited, which are a fiftieth of a frame.
     """
-    rows, columns = np.divmod(np.flatnonzero(mask[1:-1, 1:-1].view(bool)), max(mask.shape[1] - 2, 1))
-    rows, columns = rows + 1, columns + 1
-    width = mask.shape[1]
-    pixels = rows * width + columns
+    inner, width = mask.astype(bool), mask.shape[1]
+    inner[[0, -1]] = inner[:, [0, -1]] = False
+    pixels = np.flatnonzero(inner)
     if not pixels.size:
-        return Regions(rows, columns, pixels)
-    place = np.full(mask.size, -1, np.int32)
+        return Regions(pixels, pixels, pixels)
+    # A pixel's key ranks it by height, and holds its number, which also settles ties.
+    heights = height.take(pixels).astype(np.float32)
+    keys = (heights - heights.min()).view(np.int32).astype(np.int64) << 32 | (_LAST - np.arange(pixels.size))
+    keyed = np.zeros(mask.size, np.int64)
 
     def highest(among: np.ndarray, radius_px: float) -> np.ndarray:
         """For each of these pixels, the highest of them within the radius."""
         reach = int(radius_px)
         down, across = np.mgrid[-reach : reach + 1, -reach : reach + 1]
         offsets = (down * width + across)[np.hypot(down, across) <= radius_px]
-        place[pixels] = -1
-        place[pixels[among]] = among
-        around = np.clip(pixels[among, None] + offsets, 0, mask.size - 1)
-        neighbours = place[around]
-        best = np.where(neighbours >= 0, height.ravel()[around], -np.inf).argmax(axis=1)
-        return neighbours[np.arange(among.size), best]
+        keyed[places := pixels[among]] = keys[among]
+        best = keyed.take(offsets[:, None] + places, mode="clip").max(axis=0)
+        keyed[places] = 0
+        return _LAST - (best & _LAST)
 
     every = np.arange(pixels.size)
     uphill = highest(every, 1.5)
@@ -89,4 +100,10 @@ def watershed(height: np.ndarray, mask: np.ndarray, apart_px: float) -> Regions:
     while not np.array_equal(further := uphill[uphill], uphill):
         uphill = further
     order = np.argsort(uphill, kind="stable")
-    return Regions(rows[order], columns[order], np.unique(uphill[order], return_inverse=True)[1])
+    rows, columns = np.divmod(pixels[order], width)
+    return Regions(rows, columns, _renumbered(uphill[order]))
+
+
+def _renumbered(rising: np.ndarray) -> np.ndarray:
+    """From 0, with no gaps."""
+    return np.cumsum(np.diff(rising, prepend=rising[:1]) > 0)

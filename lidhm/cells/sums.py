@@ -25,15 +25,17 @@ def field_sums(
     reach = math.ceil(_REACH_UM / step_um)
     down, across = np.mgrid[-reach : reach + 1, -reach : reach + 1].reshape(2, -1)
     nearest = centres.round().astype(int)
-    rows, columns = nearest[:, :1] + down, nearest[:, 1:] + across
-    distance2 = ((rows - centres[:, :1]) ** 2 + (columns - centres[:, 1:]) ** 2) * step_um**2
-    points = np.ravel_multi_index((rows, columns), scattered.shape, mode="clip")
-    claim = weights[:, None] * np.exp(distance2 / (-2 * _SHARE_SIGMA_UM**2))
+    along = nearest.T[..., None] + np.arange(-reach, reach + 1)  # (axis, cells, steps)
+    rows, columns = (places.clip(0, side - 1) for places, side in zip(along, scattered.shape, strict=True))
+    points = (rows[:, :, None] * scattered.shape[1] + columns[:, None]).reshape(len(centres), -1)
+    bell = np.exp((along - centres.T[..., None]) ** 2 * (step_um**2 / (-2 * _SHARE_SIGMA_UM**2)))
+    weights, bell = weights[:, None].astype(np.float32), bell.astype(np.float32)
+    claim = ((weights * bell[0])[:, :, None] * bell[1][:, None]).reshape(points.shape)
     # The constant is the claim of the empty surroundings; it ends a lone cell's window near its reach.
-    claims = np.bincount(points.ravel(), claim.ravel())[points]
-    share = claim / (claims + weights[:, None] * math.exp(_REACH_UM**2 / (-2 * _SHARE_SIGMA_UM**2)))
-    whole = scattered.ravel()[points]
-    own = (whole * share).astype(np.complex64)
+    claims = np.bincount(points.ravel(), claim.ravel()).take(points).astype(np.float32)
+    share = claim / (claims + weights * math.exp(_REACH_UM**2 / (-2 * _SHARE_SIGMA_UM**2)))
+    whole = scattered.take(points)
+    own = whole * share
 
     total = own.sum(axis=1) + 1e-9
     offsets = centres - nearest

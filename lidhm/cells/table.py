@@ -1,5 +1,10 @@
-"""The table of cells: a NumPy structured array with one row for each object."""
+"""The table of cells: a NumPy structured array with one row for each object.
 
+Indexing and copying such an array go column by column. `compress`, `take` and `joined` move whole rows, and
+are ten times faster.
+"""
+
+from collections.abc import Sequence
 from typing import get_args
 
 import numpy as np
@@ -65,9 +70,14 @@ EXCLUSIONS = {
 
 def new_table(count: int) -> np.ndarray:
     """Unclassified rows whose measurements are all NaN."""
-    cells = np.zeros(count, CELL)
+    row = np.zeros(1, CELL)
     for name in CELL.names or ():
         if CELL[name].kind == "f":
-            cells[name] = np.nan
-    cells["label"] = "unclassified"
-    return cells
+            row[name] = np.nan
+    row["label"] = "unclassified"
+    return row.repeat(count)
+
+
+def joined(tables: Sequence[np.ndarray]) -> np.ndarray:
+    """A new table with the rows of all of these, which have the same columns."""
+    return np.concatenate([table.view(f"V{table.itemsize}") for table in tables]).view(tables[0].dtype)

@@ -1,6 +1,7 @@
 """`lidhm analyze`: one sample or a whole study, from holograms to reports."""
 
 import hashlib
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import click
 from lidhm.cli import BAD_INPUT, INVALID_FRAME
 from lidhm.cli.options import PATH, background_option, output_folder, settings_options
 from lidhm.cli.progress import progress_bar
+from lidhm.cli.reading import read_early
 
 
 @click.command("analyze")
@@ -20,7 +22,12 @@ from lidhm.cli.progress import progress_bar
 @click.option(
     "--samples", type=PATH, metavar="SHEET", help="A CSV or .xlsx sheet of samples, doses or dates."
 )
-@click.option("--jobs", type=click.IntRange(1, 256), metavar="N", help="Samples to analyse at once.")
+@click.option(
+    "--jobs",
+    type=click.IntRange(1, 256),
+    metavar="N",
+    help="Samples to analyse at once.  [default: as cores and memory allow]",
+)
 @click.option("--scheduler", metavar="ADDRESS", help="Analyse on the Dask cluster at this address.")
 @background_option
 @settings_options
@@ -53,20 +60,33 @@ def command(
     several = len(holograms) != 1 or holograms[0].is_dir() or count_frames(holograms[0]) > 1
     if not pool and (several or samples or scheduler):
         out = out or _batch_folder([samples, *holograms] if samples else list(holograms))
-        status = _batch(holograms, out, samples=samples, jobs=jobs, scheduler=scheduler, **options)
+        status = _batch(holograms, out, samples=samples, jobs=jobs or "auto", scheduler=scheduler, **options)
     else:
         status = _one_sample(holograms, output_folder(out, holograms[0], "report"), pool, **options)
     raise click.exceptions.Exit(status)
 
 
-def _one_sample(holograms: tuple[Path, ...], out: Path, pool: bool, **options: Any) -> int:
-    import lidhm
+def _one_sample(
+    holograms: tuple[Path, ...],
+    out: Path,
+    pool: bool,
+    calibration: str | None,
+    figures: bool,
+    background: Path | None,
+    **options: Any,
+) -> int:
     from lidhm.files.listing import image_files
+
+    files = image_files(holograms, background) if pool else holograms
+    frames = read_early(
+        files, background, options, meanwhile=lambda: import_module("lidhm.report.analysis").warm(figures)
+    )
+
+    from lidhm import analyze
     from lidhm.report import summary
 
-    source = image_files(holograms, options["background"]) if pool else holograms[0]
     with progress_bar() as progress:
-        result = lidhm.analyze(source, out=out, progress=progress, **options)
+        result = analyze(frames, calibration=calibration, out=out, figures=figures, progress=progress)
     click.echo(f"{summary.as_text(result).rstrip()}\nReport: {out / 'report.html'}")
     return INVALID_FRAME if result.status == "invalid" else 0
 

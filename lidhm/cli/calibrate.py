@@ -8,6 +8,7 @@ import click
 from lidhm.cli import INVALID_FRAME
 from lidhm.cli.options import PATH, background_option, settings_options
 from lidhm.cli.progress import progress_bar
+from lidhm.cli.reading import read_early
 
 if TYPE_CHECKING:
     from lidhm.calibration.record import Calibration
@@ -19,23 +20,28 @@ if TYPE_CHECKING:
 @click.option("--name", help="What to call it.  [default: after the first hologram]")
 @background_option
 @settings_options
-def command(holograms: tuple[Path, ...], out: Path | None, name: str | None, **options: Any) -> None:
+def command(
+    holograms: tuple[Path, ...], out: Path | None, name: str | None, background: Path | None, **options: Any
+) -> None:
     """Measure a healthy donor's blood in HOLOGRAMS (files or folders), to compare samples with.
 
     The calibration is stored and becomes the active one, unless it is simulated and that one is real.
     A donor that is refused is kept for --method paper with --calibration, and the exit status is 1.
     """
-    import lidhm
-    from lidhm.calibration import store as calibrations
     from lidhm.files.listing import image_files
     from lidhm.files.output import check_writable
 
-    files = image_files(holograms, options["background"])
+    files = image_files(holograms, background)
+    frames = read_early(files, background, options)
+
+    from lidhm import calibrate
+    from lidhm.calibration import store as calibrations
+
     if out:
         calibrations.check_free(out)
     check_writable(out.parent if out else calibrations.folder())
     with progress_bar() as progress:
-        calibration = lidhm.calibrate(files, out=out, name=name, progress=progress, **options)
+        calibration = calibrate(frames, out=out, name=name, progress=progress)
     announce(calibration, out)
     raise click.exceptions.Exit(INVALID_FRAME if calibration.refusals else 0)
 

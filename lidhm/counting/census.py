@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lidhm.cells.exclusion import exclude
+from lidhm.cells.table import joined
 from lidhm.counting import features, mixture
 from lidhm.counting.centring import own_centre
 from lidhm.counting.kinds import LEAST_SHARES, NAMES, UNEVEN
@@ -40,7 +41,7 @@ class Census:
         return float(self.profile.shares[self.profile.chosen].sum())
 
     def labelled(self, label: str) -> np.ndarray:
-        return self.cells[self.cells["label"] == label]
+        return self.cells.compress(self.cells["label"] == label)
 
     def excluded_share(self, reason: str) -> float:
         count = int(np.count_nonzero(self.cells["reason"] == reason))
@@ -50,7 +51,7 @@ class Census:
 def take_census(cells: np.ndarray, donor_centre: np.ndarray | None, taught: Sequence[Student] = ()) -> Census:
     """Label a copy of the table. With no donor, most of its cells are taken to be healthy."""
     rows = np.flatnonzero(cells["label"] != "excluded")
-    found = cells[rows]
+    found = cells.take(rows)
     points = features.vectors(found)
     kinds, start = Kinds(taught), features.centre_of(points) if donor_centre is None else donor_centre
     own = own_centre(points, start, kinds)
@@ -73,8 +74,8 @@ def take_census(cells: np.ndarray, donor_centre: np.ndarray | None, taught: Sequ
     profile = mixture.profile(likelihoods[counted] if counted.any() else likelihoods, roles == "infected")
     found["probability"] = mixture.responsibilities(likelihoods, profile.shares) @ profile.chosen
     found["probability"][~counted] = found["score"][~counted] = np.nan
-    cells = cells.copy()
-    cells[rows] = found
+    cells = joined([cells])
+    cells.put(rows, found)
     return Census(cells, rows[counted], likelihoods[counted], profile, own)
 
 

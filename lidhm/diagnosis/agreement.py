@@ -18,8 +18,8 @@ _MASS_SPREAD = 0.15  # of single cells, times √(π/2) for a median
 
 def fields_agree(census: Census) -> Iterator[Check]:
     """Tests of homogeneity on the infected share and on the healthy cells' mass. One field needs none."""
-    cells = census.cells[census.counted]
-    fields = [cells[cells["field"] == number] for number in np.unique(cells["field"])]
+    cells = census.cells.take(census.counted)
+    fields = [cells.compress(cells["field"] == number) for number in np.unique(cells["field"])]
     if len(fields) < 2:
         return
     counted, infected = np.array([(len(field), field["probability"].sum()) for field in fields], float).T

@@ -87,9 +87,11 @@ def _ranked(values: np.ndarray, *shares: float) -> list[float]:
     """Quantiles, from a sample of a few thousand points."""
     stride = 1 + min(values.shape) // 128
     sample = values[::stride, ::stride].flatten()
-    ranks = [int(share * (sample.size - 1)) for share in shares]
-    sample.partition(ranks)
-    return sample[ranks].tolist()
+    ranks, found = [int(share * (sample.size - 1)) for share in shares], []
+    for rank in ranks:  # NumPy has vector code only for one at a time
+        sample.partition(rank)
+        found.append(float(sample[rank]))
+    return found
 
 
 def _at_least(values: np.ndarray, least: float) -> np.ndarray:

@@ -25,9 +25,8 @@ Window = tuple[slice, slice]
 _SIDES = sorted({336, 432, 672, 720} | {base << power for base in (96, 120, 144) for power in range(9)})
 _CACHED_SIDE = 1152
 _MOST_THREADS = 4  # each holds about 60 MB
-_threads = min(
-    _MOST_THREADS, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-)
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_threads = min(_MOST_THREADS, CORES)
 
 
 @dataclass(frozen=True)

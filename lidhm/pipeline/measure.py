@@ -10,7 +10,7 @@ from lidhm.cells.exclusion import exclude_edge
 from lidhm.cells.find import Found, find_cells
 from lidhm.cells.frame_checks import check_frame
 from lidhm.cells.measurement import PICTURE_RANGE_RAD, Measurement, Picture
-from lidhm.cells.table import new_table
+from lidhm.cells.table import joined, new_table
 from lidhm.core.errors import SettingError, UnusableFrameError
 from lidhm.core.hologram import Hologram, Source
 from lidhm.core.progress import Progress, silent
@@ -87,7 +87,7 @@ def _measure(
         energies += tile_energies
         progress("Measuring cells", len(found) / len(tiles))
 
-    cells = np.concatenate([part.cells for part in found])
+    cells = joined([part.cells for part in found])
     cells["cell"] = np.arange(1, len(cells) + 1)
     cells["z_um"] = focus.depth_at(cells["x_px"], cells["y_px"])
     beam = Beam.at(focus.depth_um, settings)

@@ -1,5 +1,6 @@
 """The files that an analysis leaves: `result.json`, `cells.csv` and `report.html`."""
 
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,13 @@ from lidhm.report import charts, evidence, page, pictures, summary, tables, view
 
 _GALLERY_CELLS = 12
 _THUMBNAIL_PX = 560
+
+
+def warm(figures: bool) -> None:
+    """Do what the first report would wait for."""
+    page.load("analysis.html", "base.html", "parts.html", "flagged.html", "chart.svg")
+    if figures:
+        import_module("lidhm.report.publication")
 
 
 def write(result: Result, folder: str | Path, figures: bool = False) -> None:

@@ -25,10 +25,10 @@ _MOST_PLOTTED = 1200
 def gather(fields: Sequence[Measurement], cells: np.ndarray, shown: np.ndarray) -> dict[str, Any] | None:
     """Plain values for the `shown` rows of `cells`, in their order. None if there is nothing to compare."""
     pictured = np.isin(cells["field"], [index for index, field in enumerate(fields) if field.picture])
-    counted = cells[pictured & (cells["label"] != "excluded") & np.isfinite(cells["lopsidedness"])]
+    counted = cells.compress(pictured & (cells["label"] != "excluded") & np.isfinite(cells["lopsidedness"]))
     if not len(shown) or not len(counted):
         return None
-    healthy = counted[counted["label"] == "uninfected"]
+    healthy = counted.compress(counted["label"] == "uninfected")
     rows = np.concatenate([shown, _most_typical(healthy)])
     return {
         "cells": _values(rows[: len(shown)]),

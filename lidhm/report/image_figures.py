@@ -8,7 +8,7 @@ from matplotlib.lines import Line2D
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from lidhm.cells.measurement import PICTURE_RANGE_RAD, Picture
-from lidhm.report import pictures, views, wording
+from lidhm.report import pictures, plotting, views, wording
 
 MARKERS = {"infected": "s", "uninfected": "o", "unclassified": "^", "excluded": "x"}
 """The shapes of `pictures.marked`, as matplotlib names them."""
@@ -31,14 +31,14 @@ def stages(field: views.Field) -> Figure:
         ("Masked phase", phase_rad * (numbers > 0), on_phase_scale),
         ("Classified cells", pictures.marked(picture, field.cells, box, 900)[..., ::-1], {}),
     ]
-    figure = Figure((9, 6.4))
+    figure = plotting.laid_out(9, 6.3, (0.05, 0.35, 0.8, 0.35), wspace=0.04, hspace=0.08)
     grid = figure.subplots(2, 3).ravel()
     width_um, height_um = np.multiply(box[2:], picture.sample_pixel_um)
     for letter, axes, (title, image, style) in zip("abcdef", grid, panels, strict=True):
         axes.imshow(image, extent=(0, width_um, height_um, 0), interpolation="none", **style)
         axes.set_title(f"({letter}) {title}", loc="left")
         _scale_bar(axes, width_um)
-    figure.colorbar(grid[1].images[0], ax=list(grid), label=_PHASE, shrink=0.5, pad=0.015)
+    figure.colorbar(grid[1].images[0], cax=figure.add_axes((0.925, 0.27, 0.016, 0.46)), label=_PHASE)
     keys = [
         Line2D(
             [],
@@ -51,7 +51,7 @@ def stages(field: views.Field) -> Figure:
         )
         for label, marker in MARKERS.items()
     ]
-    figure.legend(handles=keys, loc="outside lower right", ncols=len(keys))
+    figure.legend(handles=keys, loc="lower right", ncols=len(keys))
     return figure
 
 
@@ -60,7 +60,7 @@ def single_cells(fields: list[views.Field], cells: np.ndarray) -> Figure:
     pictured = {field.number - 1: field.picture for field in fields}
     patches = [_patch(pictured[cell["field"]], cell["x_px"], cell["y_px"]) for cell in cells]
     top_rad = 1.05 * max(0.5, *(float(phase_rad.max()) for _, phase_rad in patches))
-    figure = Figure((max(4, 2.3 * len(cells) + 0.6), 6.4))
+    figure = plotting.laid_out(2.3 * len(cells) + 1, 6.4, (0.55, 0.45, 0.7, 0.4), wspace=0.3, hspace=0.15)
     grid = figure.add_gridspec(3, len(cells), height_ratios=(1, 1.15, 0.8))
     for column, (cell, (along_um, phase_rad)) in enumerate(zip(cells, patches, strict=True)):
         flat = figure.add_subplot(grid[0, column])
@@ -88,7 +88,7 @@ def single_cells(fields: list[views.Field], cells: np.ndarray) -> Figure:
         profile.set(
             xlabel="Position (µm)", ylabel="" if column else _PHASE, ylim=(PICTURE_RANGE_RAD[0], top_rad)
         )
-    figure.colorbar(image, ax=flat, label=_PHASE, shrink=0.85)
+    figure.colorbar(image, cax=flat.inset_axes((1.06, 0, 0.06, 1)), label=_PHASE)
     return figure
 
 

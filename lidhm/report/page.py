@@ -16,6 +16,12 @@ def render(template: str, **values: Any) -> str:
     return _environment().get_template(template).render(values)
 
 
+def load(*templates: str) -> None:
+    """Compile these now, in time that would otherwise be idle."""
+    for template in templates:
+        _environment().get_template(template)
+
+
 def data_url(image: bytes, kind: str = "png") -> str:
     """An encoded picture as the `src` of an image."""
     return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"

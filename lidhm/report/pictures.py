@@ -46,10 +46,11 @@ def marked(picture: Picture, cells: np.ndarray, box: Box | None = None, size_px:
     if outlined:
         _outline(image, cell_numbers(picture, box), cells)
     ordinary = "uninfected" if np.isin(cells["label"], ("uninfected", "infected")).any() else "unclassified"
+    shown = inside(cells, box)
     for label, colour in COLOURS.items():
         if label == ordinary and (outlined or cell_px < 1.5):  # markers would only bury these
             continue
-        chosen = cells[inside(cells, box) & (cells["label"] == label)]
+        chosen = cells.compress(shown & (cells["label"] == label))
         radius_px = max(cell_px * (0.6 if label == "excluded" and outlined else 0.95), 2.2)
         if label == "infected":  # a few are made easy to find; thousands must not hide each other
             radius_px = max(radius_px, min(size_px / 170, size_px / 9 / math.sqrt(len(chosen) + 1)))
@@ -143,8 +144,9 @@ def _bgr(colour: str) -> np.ndarray:
 
 def _paint(image: np.ndarray, opacity: np.ndarray, colour: str) -> None:
     where = np.flatnonzero(opacity > 0)
-    pixels, share = image.reshape(-1, 3), opacity.ravel()[where, None] / np.float32(255)
-    pixels[where] = pixels[where] * (1 - share) + _bgr(colour) * share
+    share = opacity.ravel()[where] / np.float32(255)
+    for channel, level in zip(image.reshape(-1, 3).T, _bgr(colour).tolist(), strict=True):
+        channel[where] = channel[where] * (1 - share) + level * share
 
 
 def _hatch(image: np.ndarray, left: int, top: int, right: int, bottom: int) -> None:

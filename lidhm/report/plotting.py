@@ -44,6 +44,20 @@ def shown(draw: Drawing, simulated: bool) -> "Figure":
         return _drawn(figure, draw, simulated)
 
 
+def laid_out(
+    width_in: float, height_in: float, margins_in: tuple[float, float, float, float], **spacing: float
+) -> "Figure":
+    """A figure with fixed margins: left, bottom, right, top. Measuring its text would double the time."""
+    from matplotlib.figure import Figure
+
+    left, bottom, right, top = margins_in
+    figure = Figure((width_in, height_in), layout="none")
+    figure.subplots_adjust(
+        left / width_in, bottom / height_in, 1 - right / width_in, 1 - top / height_in, **spacing
+    )
+    return figure
+
+
 def literal(text: str) -> str:
     """A user's text, which Matplotlib would read as mathematics between dollar signs."""
     printable = "".join(character if character.isprintable() else " " for character in text)

@@ -1,5 +1,6 @@
 """What `--figures` adds: the source paper's tables and figures, redrawn for this sample."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import matplotlib
@@ -20,9 +21,19 @@ def write(result: Result, folder: Path) -> None:
     if not fields:
         return
     folder.mkdir(exist_ok=True)
+    with ThreadPoolExecutor(1) as helper:  # drawing uses one core
+        masks = helper.submit(_write_masks, fields, folder, numbered=len(result.fields) > 1)
+        _write_figures(result, fields, folder)
+    masks.result()
+
+
+def _write_masks(fields: list[views.Field], folder: Path, *, numbered: bool) -> None:
     for field in fields:
-        name = f"labels-{field.number}.tif" if len(result.fields) > 1 else "labels.tif"
+        name = f"labels-{field.number}.tif" if numbered else "labels.tif"
         images.write_map(folder / name, field.picture.label_mask(), field.picture.sample_pixel_um)
+
+
+def _write_figures(result: Result, fields: list[views.Field], folder: Path) -> None:
     by_paper = paper_tables(result.paper) if result.paper else {}
     sheets = {name: tables.as_columns(rows) for name, rows in by_paper.items()}
 
@@ -39,7 +50,7 @@ def write(result: Result, folder: Path) -> None:
             sheets["features-by-label.csv"] = tables.features_by_label(result.cells)
         for name, figure in figures.items():
             if result.simulated:
-                figure.suptitle("Simulated sample", x=0.995, ha="right", size=7, color="0.35")
+                figure.suptitle("Simulated sample", x=0.995, y=0.995, ha="right", size=7, color="0.35")
             figure.savefig(folder / f"{name}.svg", dpi=200, metadata={"Date": None})
     for name, columns in sheets.items():
         tables.write(folder / name, columns)

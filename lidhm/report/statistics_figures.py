@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from lidhm.cells.table import FEATURES
 from lidhm.diagnosis.result import Result
 from lidhm.paper.rules import Limits
-from lidhm.report import charts, pictures, views, wording
+from lidhm.report import charts, pictures, plotting, views, wording
 from lidhm.report.image_figures import MARKERS
 
 _THRESHOLD = {"color": "0.15", "lw": 0.7, "ls": "-."}
@@ -20,7 +20,7 @@ def correlations(result: Result) -> Figure:
     values = np.array([cells[name] for name in FEATURES], float)
     with np.errstate(invalid="ignore"):  # a feature that does not vary has no correlation
         matrix = np.corrcoef(values[:, np.isfinite(values).all(axis=0)])
-    figure = Figure((5.4, 4.5))
+    figure = plotting.laid_out(5.4, 4.5, (1.1, 0.75, 0.2, 0.4))
     axes = figure.subplots()
     mesh = axes.pcolormesh(matrix, cmap="RdBu_r", vmin=-1, vmax=1, edgecolor="white")
     for (row, column), r in np.ndenumerate(matrix):
@@ -42,7 +42,7 @@ def densities(result: Result) -> Figure:
     groups, thresholds = _groups(result), _thresholds(result)
     scored = np.isfinite(result.cells["score"]).any()
     donor = result.calibration.paper if result.paper and result.calibration else None
-    figure = Figure((9, 4.6))
+    figure = plotting.laid_out(9, 4.6, (0.4, 0.8, 0.2, 0.25), wspace=0.14, hspace=0.34)
     grid = figure.subplots(2, 4).ravel()
     for axes, name in zip(grid, [*FEATURES, "score"], strict=True):
         if name == "score" and not scored:
@@ -58,7 +58,7 @@ def densities(result: Result) -> Figure:
         for limit in thresholds.get(name, ()):
             axes.axvline(limit, label="Threshold", **_THRESHOLD)
         axes.set(xlabel="Score" if name == "score" else wording.feature(name), yticks=[], ylim=(0, None))
-    figure.supylabel("Density within each group", size="medium")
+    figure.supylabel("Density within each group", x=0.012, size="medium")
     _shared_legend(figure, list(grid))
     return figure
 
@@ -67,7 +67,7 @@ def scatter(result: Result) -> Figure:
     """Phase, area and mass against each other, by label."""
     groups, thresholds = _groups(result), _thresholds(result)
     pairs = ("area_um2", "phase_rad"), ("dry_mass_pg", "phase_rad"), ("area_um2", "dry_mass_pg")
-    figure = Figure((9, 3.3))
+    figure = plotting.laid_out(9, 3.3, (0.55, 0.8, 0.1, 0.25), wspace=0.26)
     grid = figure.subplots(1, 3)
     for axes, (across, up) in zip(grid, pairs, strict=True):
         for label, cells in sorted(groups.items(), key=lambda group: -len(group[1])):
@@ -122,4 +122,4 @@ def _shared_legend(figure: Figure, grid: list[Axes]) -> None:
     keys = {
         name: handle for axes in grid for handle, name in zip(*axes.get_legend_handles_labels(), strict=True)
     }
-    figure.legend(keys.values(), keys.keys(), loc="outside lower center", ncols=len(keys))
+    figure.legend(keys.values(), keys.keys(), loc="lower center", ncols=len(keys))

@@ -42,7 +42,7 @@ def write_cells(path: Path, cells: np.ndarray) -> None:
                 *(_plain(name, cells[name][start : start + _ROWS_AT_ONCE]) for name in names), strict=True
             )
             text = msgspec.json.encode(list(rows))[2:-2].replace(b"],[", b"\r\n")
-            file.write(text.replace(b"null", b"").replace(b'"', b"") + b"\r\n")
+            file.write(text.replace(b"null", b"").translate(None, b'"') + b"\r\n")
 
 
 def _plain(name: str, column: np.ndarray) -> list[Any]:

@@ -25,7 +25,7 @@ class Field:
 
 def fields(result: Result) -> list[Field]:
     return [
-        Field(index + 1, field.picture, result.cells[result.cells["field"] == index])
+        Field(index + 1, field.picture, result.cells.compress(result.cells["field"] == index))
         for index, field in enumerate(result.fields)
         if field.picture
     ]
@@ -70,7 +70,7 @@ def examples(result: Result, label: str, most: int) -> np.ndarray:
     Where nothing was scored, phase stands in for the score.
     """
     pictured = [index for index, field in enumerate(result.fields) if field.picture]
-    cells = result.cells[(result.cells["label"] == label) & np.isin(result.cells["field"], pictured)]
+    cells = result.cells.compress((result.cells["label"] == label) & np.isin(result.cells["field"], pictured))
     order = np.lexsort((-cells["phase_rad"], -np.nan_to_num(cells["score"])))
     count = min(most, len(cells))
     return cells[order[((np.arange(count) + 0.5) * len(cells) / max(count, 1)).astype(int)]]

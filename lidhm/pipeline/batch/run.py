@@ -7,7 +7,7 @@ from contextlib import closing
 from functools import cache
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Unpack
+from typing import Literal, Unpack
 
 from lidhm.assay import experiment
 from lidhm.calibration.record import Calibration
@@ -20,7 +20,7 @@ from lidhm.files.listing import image_files
 from lidhm.pipeline.api import chosen_donor
 from lidhm.pipeline.batch import folders, plan
 from lidhm.pipeline.batch.cluster import Cluster, ClusterError
-from lidhm.pipeline.batch.processes import Processes
+from lidhm.pipeline.batch.processes import Processes, worth_starting
 from lidhm.pipeline.batch.result import Batch
 from lidhm.pipeline.batch.sheet import Sheet, read_sheet
 from lidhm.pipeline.batch.work import Outcome, Task, perform
@@ -40,7 +40,7 @@ def analyze_many(
     calibration: Calibration | AnyPath | None = None,
     background: AnyPath | None = None,
     figures: bool = False,
-    jobs: int | None = None,
+    jobs: int | Literal["auto"] | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
     **options: Unpack[Options],
@@ -56,8 +56,9 @@ def analyze_many(
         Gets a folder for each sample, `summary.csv`, `cells.csv` and `overview.html`.
     samples : path, optional
         A sample sheet, as CSV or .xlsx. Doses in it give curves, and cultures with times give growth.
-    jobs : int, optional
-        How many samples to analyse at once, each in a process of its own.
+    jobs : int or "auto", optional
+        How many samples to analyse at once, each in a process of its own. "auto" takes as many as the
+        cores and the memory allow, if the batch is long enough to gain by it.
     scheduler : str, optional
         The address of a Dask cluster to analyse them on.
     calibration, background, figures, progress, **options
@@ -104,6 +105,9 @@ def analyze_many(
             report=f"{folder}/report.html" if row.summary else "",
         )
 
+    if jobs == "auto":
+        frames = [path for sample in planned.values() for path, _ in sample.inputs]
+        jobs = None if scheduler else worth_starting(frames)
     rows, stage = {}, f"Analysing {len(planned):,} samples"
     progress(stage, 0.0)
     with closing(_spread(row_for, list(planned), jobs, scheduler)) as finished:
