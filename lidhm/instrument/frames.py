@@ -75,38 +75,37 @@ def moved(first: np.ndarray, later: np.ndarray) -> bool:
 
 def combine(lit: Sequence[Frame], dark: Sequence[Frame]) -> tuple[np.ndarray, int, int]:
     """The mean lit frame less the mean dark one on a flat black level, and its hot and dead counts."""
-    glow = _mean(dark)
-    rows, columns = np.nonzero(glow > np.percentile(glow[::7, ::7], 90) + _HOT_COUNTS)
-    light = _mean(lit)
-    light -= glow
-    light += lit[0].black_level
-    light *= SCALE
+    light, glow, black_level = _sum(lit), _sum(dark), lit[0].black_level * SCALE
+    hot = np.flatnonzero(glow > int(np.percentile(glow[::7, ::7], 90) + _HOT_COUNTS * len(dark)))
+    pixels = cv2.addWeighted(light, SCALE / len(lit), glow, -SCALE / len(dark), black_level, light)
+    np.minimum(pixels, WHITE_LEVEL, out=pixels)
     for frame in lit:  # a clipped pixel must still read as clipped
-        light[frame.pixels >= FULL_SCALE] = WHITE_LEVEL
-    pixels = np.rint(light.clip(0, WHITE_LEVEL, out=light), out=light).astype(np.uint16)
-    _mend(pixels, rows, columns)
-    return pixels, len(rows), _mend_dead(pixels, lit[0].black_level * SCALE)
+        pixels.flat[np.flatnonzero(frame.pixels >= FULL_SCALE)] = WHITE_LEVEL
+    _mend(pixels, *np.divmod(hot, pixels.shape[1]))
+    return pixels, len(hot), _mend_dead(pixels, black_level)
 
 
-def _mean(frames: Sequence[Frame]) -> np.ndarray:
-    total = np.zeros(frames[0].pixels.shape, np.float32)
-    for frame in frames:
+def _sum(frames: Sequence[Frame]) -> np.ndarray:
+    """Sixteen frames fit in 16 bits."""
+    total = frames[0].pixels.astype(np.uint16)
+    for frame in frames[1:]:
         total += frame.pixels
-    total /= len(frames)
     return total
 
 
 def _mend_dead(pixels: np.ndarray, black_level: float) -> int:
     """Give each pixel that barely answers to light the median of its own colour around it."""
-    count = 0
-    for plane in (pixels[row::2, column::2] for row in (0, 1) for column in (0, 1)):
+
+    def mend(plane: np.ndarray) -> int:
         # Mirrored: a repeated edge would make a dead corner its own neighbour.
-        around = cv2.medianBlur(np.pad(plane, 1, "reflect"), 3)[1:-1, 1:-1]
-        light = around - np.float32(black_level)
-        dead = (light > _LIT_COUNTS * SCALE) & (plane < black_level + _DEAD_SHARE * light)
-        plane[dead] = around[dead]
-        count += int(dead.sum())
-    return count
+        padded = np.pad(plane, 1, "reflect")
+        own, around = padded[1:-1, 1:-1], cv2.medianBlur(padded, 3)[1:-1, 1:-1]
+        least = cv2.addWeighted(around, _DEAD_SHARE, around, 0, (1 - _DEAD_SHARE) * black_level)
+        dead = np.flatnonzero((own < least) & (around > int(black_level + _LIT_COUNTS * SCALE)))
+        plane.flat[dead] = around.flat[dead]
+        return len(dead)
+
+    return sum(map(mend, (pixels[row::2, column::2] for row in (0, 1) for column in (0, 1))))
 
 
 def _mend(pixels: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> None:
