@@ -17,6 +17,7 @@ _SURVEY_PX = 800
 _MOST_PX = 3000
 _GLASS_STEP = 8
 _POWERS = np.add.outer(np.arange(5), np.arange(5)).ravel()
+_COMPASS = np.sin(np.arange(24) * np.pi / 12 + [[0], [np.pi / 2]])
 
 
 @dataclass(frozen=True)
@@ -214,13 +215,18 @@ def _distance(mask: np.ndarray) -> np.ndarray:
 
 def _radius_px(stained: np.ndarray) -> float:
     """The typical radius of the largest discs that fit into the stained patches."""
-    distance = _distance(stained | _pale_centres(stained, stained.size / 50))
+    filled = stained | _pale_centres(stained, stained.size / 50)
+    distance = _distance(filled)
     peaks = peak_local_max(distance, min_distance=5, threshold_abs=3, exclude_border=False)
     if not len(peaks):
         return 0.0
-    radii = np.sort(distance[tuple(peaks.T)])
-    # Weighted, so that specks do not outvote cells; cells are not quite round, hence the factor.
-    return 1.08 * float(radii[np.searchsorted(radii.cumsum(), radii.sum() / 2)])
+    peaks = peaks[np.argsort(distance[tuple(peaks.T)])]
+    radii = distance[tuple(peaks.T)]
+    around = peaks.T[..., None] + 1.25 * radii[:, None] * _COMPASS[:, None]
+    on_glass = ndimage.map_coordinates(~filled, around, order=0, mode="nearest").mean(axis=1)
+    # Neither specks nor the discs that fit into a clump may outvote the cells that lie alone.
+    votes = np.cumsum(radii * on_glass**4)
+    return 1.08 * float(radii[np.searchsorted(votes, votes[-1] / 2)])  # cells are not quite round
 
 
 def _pale_centres(stained: np.ndarray, most_px: float) -> np.ndarray:
