@@ -45,3 +45,13 @@ def test_the_halves_of_a_large_cell_are_one_and_two_touching_cells_are_not():
 @pytest.mark.parametrize("level", [0, 200, 255])
 def test_an_even_picture_has_no_cells(shape, level):
     assert find_cells(np.full((*shape, 3), level, np.uint8)).cells == []
+
+
+def test_clumps_do_not_make_the_cells_seem_larger():
+    photo, random = np.full((800, 1000, 3), (225, 220, 215), np.uint8), np.random.default_rng(0)
+    for row, column in np.ndindex(4, 5):
+        alone = (row + column) % 3 == 0
+        for offset in np.zeros((1, 2)) if alone else random.uniform(-45, 45, (14, 2)):
+            centre = (200 * np.array([column, row]) + 100 + offset).astype(int)
+            cv2.circle(photo, centre.tolist(), 30, (200, 145, 152), -1)
+    assert find_cells(photo).diameter_px == pytest.approx(60, rel=0.12)
