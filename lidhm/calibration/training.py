@@ -16,8 +16,8 @@ from lidhm.core.errors import CalibrationError, FileError
 from lidhm.core.hologram import Source
 from lidhm.counting import features
 from lidhm.counting.donor import Donor
-from lidhm.files.formats import file_sha256
 from lidhm.files.labels import read_labels
+from lidhm.files.raster import file_sha256
 
 
 def train_calibration(

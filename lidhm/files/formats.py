@@ -14,7 +14,6 @@ from lidhm.core.errors import FileError
 from lidhm.files import raspberry, raster
 from lidhm.files.access import explained, read_bytes
 from lidhm.files.raster import Raster, Shape, decoding
-from lidhm.files.raster import file_sha256 as file_sha256
 
 if TYPE_CHECKING:
     from lidhm.files.tiff import Stack
@@ -70,10 +69,10 @@ def read_frames(path: Path, only: int | None = None) -> Iterator[Raster]:
     yield frame
 
 
-def array_frame(samples: np.ndarray) -> Raster:
+def array_frame(samples: np.ndarray, *, hashed: bool) -> Raster:
     """A frame that was never in a file."""
     raster.check_array("The array", samples.shape, samples.dtype)
-    return Raster("array", samples, raster.sha256(samples))
+    return Raster("array", samples, raster.sha256(samples) if hashed else "")
 
 
 def _format(path: Path) -> str:

@@ -16,7 +16,6 @@ from lidhm.core.hologram import Hologram, Source
 from lidhm.core.settings import Settings
 from lidhm.files import formats, light, sensor, settings, stored
 from lidhm.files.access import explained
-from lidhm.files.listing import image_files as image_files
 from lidhm.files.output import write_atomic
 from lidhm.files.raster import Raster
 
@@ -29,14 +28,20 @@ _MOST_CLIPPED_BLANK = 0.01
 
 
 def read_holograms(
-    source: Image, options: Mapping[str, Any], background: Image | None = None, *, page: int | None = None
+    source: Image,
+    options: Mapping[str, Any],
+    background: Image | None = None,
+    *,
+    page: int | None = None,
+    hashed: bool = True,
 ) -> Iterator[Hologram]:
     """One hologram for each page of a file, read as it is asked for; or only that `page`, counted from 0.
 
     Each overrides the one before: defaults, rig profile, the file's metadata, its sidecar, `options`.
+    An array need not be `hashed` for work that keeps no record of it.
     """
     rig, given = settings.rig_profile(options), settings.given(options)
-    for frame, own, simulated in _frames(source, page):
+    for frame, own, simulated in _frames(source, page, hashed):
         # A rig's levels describe its raw frames, not the JPEGs that it also saves.
         usual = {key: value for key, value in rig.items() if not (frame.lossy and key in sensor.SENSOR_KEYS)}
         stated = usual | own | given
@@ -124,10 +129,12 @@ def _fiji_scale(pixel_um: float, **metadata: Any) -> dict[str, Any]:
     }
 
 
-def _frames(source: Image, page: int | None = None) -> Iterator[tuple[Raster, dict[str, Any], bool]]:
+def _frames(
+    source: Image, page: int | None = None, hashed: bool = True
+) -> Iterator[tuple[Raster, dict[str, Any], bool]]:
     """Each frame, the settings that came with it, and whether it is simulated."""
     if isinstance(source, np.ndarray):
-        yield formats.array_frame(source), {}, False
+        yield formats.array_frame(source, hashed=hashed), {}, False
         return
     path = Path(source)
     for frame in formats.read_frames(path, page):

@@ -14,7 +14,7 @@ from lidhm.optics.fft import pairs
 from lidhm.optics.grid import Grid
 from lidhm.optics.refine import refine
 from lidhm.optics.results import Polarity
-from lidhm.optics.tiles import Tile, around, side_for
+from lidhm.optics.tiles import Tile, around, in_parallel, side_for
 
 _LONGEST_WALK = 12  # steps uphill from a proposed depth
 _CLEAR, _DARK = 0.3, 0.6  # the change in amplitude, over the whole change in the field
@@ -69,7 +69,9 @@ def spread_tiles(fringes: np.ndarray, side: int) -> list[Tile]:
         centres = (np.arange(count) + 0.5) * length / count
         spans.append([slice(start, start + width) for start in (centres - width / 2).astype(int).tolist()])
     cores = [(rows, columns) for rows in spans[0] for columns in spans[1]]
-    activity = np.array([cv2.meanStdDev(cv2.blur(fringes[core], (4, 4)))[1].item() for core in cores])
+    activity = np.ravel(
+        list(in_parallel(lambda core: cv2.meanStdDev(cv2.blur(fringes[core], (4, 4)))[1], cores))
+    )
     height, width = (side_for(min(side, 1.1 * length)) for length in fringes.shape)
     busy = [n for n in np.argsort(-activity) if activity[n] >= 0.45 * activity.max()]
     return [around(cores[n], (height, width)) for n in busy]

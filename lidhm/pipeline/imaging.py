@@ -17,7 +17,7 @@ from lidhm.pipeline import reconstruction
 from lidhm.pipeline.options import AnyPath, Options
 from lidhm.pipeline.reconstruction import Reconstruction
 from lidhm.pipeline.region import check_short_of_source, origin_px, region
-from lidhm.pipeline.sources import AnyHologram, Image, read_hologram
+from lidhm.pipeline.sources import AnyHologram, Image, only_hologram, read_hologram
 
 _DEEPEST_UM = 500_000
 
@@ -51,7 +51,7 @@ def find_focus(source: AnyHologram, *, background: Image | None = None, **option
     >>> focus.confidence > 0.5
     True
     """
-    hologram = read_hologram(source, background=background, **options)
+    hologram = only_hologram(source, options, background, hashed=False)
     return reconstruction.focused(hologram)[1].shifted(origin_px(region(hologram)))
 
 
@@ -95,7 +95,7 @@ def refocus(
     >>> lidhm.refocus("sample.png", range(900, 1101, 50), roi=(0, 0, 256, 128)).shape
     (5, 128, 256)
     """
-    hologram = read_hologram(source, background=background, **options)
+    hologram = only_hologram(source, options, background, hashed=False)
     if not (depths_um := _depths_um(depth_um, hologram.settings, "depth_um")):
         raise SettingError("depth_um is empty.")
     # No search is made, so its range need not suit the rig.

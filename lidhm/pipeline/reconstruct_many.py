@@ -16,7 +16,7 @@ from lidhm.pipeline.imaging import reconstruct
 SUMMARY = "summary.csv"
 
 
-class Outcome(NamedTuple):
+class Attempt(NamedTuple):
     """One row of the summary."""
 
     file: str
@@ -35,20 +35,20 @@ def reconstruct_many(
     background: Path | None,
     options: Mapping[str, Any],
     progress: Progress,
-) -> list[Outcome]:
+) -> list[Attempt]:
     """A frame that fails gets its row and stops nothing. A run that is stopped summarises what it did."""
     settings.resolve(options)  # a wrong option is no fault of each frame
     samples = plan.by_folder(plan.separate_samples(image_files(paths, background)))
     if len(paths) == 1 and paths[0].is_file():  # its pages need not repeat its name
         samples = {name[name.rindex("page-") :]: sample for name, sample in samples.items()}
-    outcomes: list[Outcome] = []
+    outcomes: list[Attempt] = []
     try:
         for name, sample in samples.items():
             progress(f"Reconstructing {len(samples):,} frames", len(outcomes) / len(samples))
             outcomes.append(_outcome(sample.inputs[0], out / name, stack_um, background, options))
     finally:
         if outcomes:
-            columns = dict(zip(Outcome._fields, zip(*outcomes, strict=True), strict=True))
+            columns = dict(zip(Attempt._fields, zip(*outcomes, strict=True), strict=True))
             with output.staged(out) as scratch:
                 (scratch / SUMMARY).write_text(tables.csv_text(columns), "utf-8", "replace", newline="")
     return outcomes
@@ -60,15 +60,15 @@ def _outcome(
     stack_um: Sequence[float],
     background: Path | None,
     options: Mapping[str, Any],
-) -> Outcome:
+) -> Attempt:
     try:
         hologram = next(read_holograms(frame.path, options, background, page=frame.page))
         found = reconstruct(hologram, out=folder, stack_um=stack_um)
     except (UnusableFrameError, FileError, SettingError) as error:
         status = "invalid" if isinstance(error, UnusableFrameError) else "error"
-        return Outcome(str(frame), folder.name * isinstance(error, NoFocusError), status, reason=str(error))
+        return Attempt(str(frame), folder.name * isinstance(error, NoFocusError), status, reason=str(error))
     focus = found.focus
     confidence = focus.confidence and round(focus.confidence, 2)
-    return Outcome(
+    return Attempt(
         str(frame), folder.name, "focused", round(focus.depth_um, 1), confidence, found.doubtful_objects
     )

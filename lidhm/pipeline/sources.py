@@ -46,7 +46,13 @@ def read_hologram(
     >>> hologram.pixels.ndim, hologram.settings.wavelength_nm
     (2, 525.0)
     """
-    hologram, *more = itertools.islice(holograms(source, options, background), 2)
+    return only_hologram(source, options, background)
+
+
+def only_hologram(
+    source: AnyHologram, options: Mapping[str, Any], background: Image | None, *, hashed: bool = True
+) -> Hologram:
+    hologram, *more = itertools.islice(holograms(source, options, background, hashed=hashed), 2)
     if more:
         name = source if isinstance(source, str | PathLike) else "The list"
         raise FileError(f"{name} holds several frames. Give them one at a time.")
@@ -54,14 +60,18 @@ def read_hologram(
 
 
 def holograms(
-    sources: AnyHologram | Iterable[AnyHologram], options: Mapping[str, Any], background: Image | None
+    sources: AnyHologram | Iterable[AnyHologram],
+    options: Mapping[str, Any],
+    background: Image | None,
+    *,
+    hashed: bool = True,
 ) -> Iterator[Hologram]:
     """Read one frame at a time, so that a pooled sample holds only one in memory."""
     keywords, blank, found = flattened(options), None if background is None else _image(background), False
     for source in each(sources):
         found = True
         if not isinstance(source, Hologram):
-            yield from images.read_holograms(_image(source), keywords, blank)
+            yield from images.read_holograms(_image(source), keywords, blank, hashed=hashed)
         elif blank is not None:
             raise SettingError("A Hologram brings its own background. Give one with a path or an array.")
         else:  # it has been through the user's own profile, but not through one that is named now

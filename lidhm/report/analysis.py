@@ -79,7 +79,7 @@ def _shown(result: Result) -> dict[str, Any] | None:
 
 
 def _view(
-    field: views.Field, box: Box | None = None, detail: Box | None = None, size_px: int = 1500
+    field: views.ShownField, box: Box | None = None, detail: Box | None = None, size_px: int = 1500
 ) -> dict[str, Any]:
     left, top, width, height = box = box or pictures.whole(field.picture)
     width_um = width * field.picture.sample_pixel_um

@@ -16,7 +16,7 @@ MARKERS = {"infected": "s", "uninfected": "o", "unclassified": "^", "excluded": 
 _PHASE = wording.feature("phase_rad")
 
 
-def stages(field: views.Field) -> Figure:
+def stages(field: views.ShownField) -> Figure:
     """From the hologram to labelled cells, in the region whose fringes were kept."""
     picture, box = field.picture, field.picture.fringes_box
     phase_rad = picture.phase_rad(*pictures.window(picture, box))
@@ -55,7 +55,7 @@ def stages(field: views.Field) -> Figure:
     return figure
 
 
-def single_cells(fields: list[views.Field], cells: np.ndarray) -> Figure:
+def single_cells(fields: list[views.ShownField], cells: np.ndarray) -> Figure:
     """For each cell, its phase as a map, as a surface, and along a line through its centre."""
     pictured = {field.number - 1: field.picture for field in fields}
     patches = [_patch(pictured[cell["field"]], cell["x_px"], cell["y_px"]) for cell in cells]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from lidhm.assay.dose_response import DoseResponse
 from lidhm.assay.growth import Growth
+from lidhm.core.text import printable
 from lidhm.files.tables import csv_text
 from lidhm.report import agreement, experiment_figures, experiments, page, plotting, wording
 from lidhm.report.at_a_glance import count_in_words
@@ -114,9 +115,7 @@ class Overview:
             lines += ["", *findings, ""]
         if self.simulated:
             lines.append(wording.SIMULATED_INPUT)
-        # A name in a sheet must not move the cursor or start a line of its own.
-        safe = ("".join(c if c.isprintable() else " " for c in line) for line in lines)
-        return "\n".join([*safe, *wording.CAUTIONS])
+        return "\n".join([*map(printable, lines), *wording.CAUTIONS])
 
     def findings(self) -> list[str]:
         """A line for each curve and each culture."""

@@ -4,6 +4,8 @@ import io
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from lidhm.core.text import printable
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
@@ -51,7 +53,7 @@ def laid_out(
     from matplotlib.figure import Figure
 
     left, bottom, right, top = margins_in
-    figure = Figure((width_in, height_in), layout="none")
+    figure = Figure((width_in, height_in), layout="none")  # type: ignore[arg-type]
     figure.subplots_adjust(
         left / width_in, bottom / height_in, 1 - right / width_in, 1 - top / height_in, **spacing
     )
@@ -60,8 +62,7 @@ def laid_out(
 
 def literal(text: str) -> str:
     """A user's text, which Matplotlib would read as mathematics between dollar signs."""
-    printable = "".join(character if character.isprintable() else " " for character in text)
-    return printable.replace("$", r"\$")
+    return printable(text).replace("$", r"\$")
 
 
 def _drawn(figure: "Figure", draw: Drawing, simulated: bool) -> "Figure":

@@ -27,13 +27,13 @@ def write(result: Result, folder: Path) -> None:
     masks.result()
 
 
-def _write_masks(fields: list[views.Field], folder: Path, *, numbered: bool) -> None:
+def _write_masks(fields: list[views.ShownField], folder: Path, *, numbered: bool) -> None:
     for field in fields:
         name = f"labels-{field.number}.tif" if numbered else "labels.tif"
         images.write_map(folder / name, field.picture.label_mask(), field.picture.sample_pixel_um)
 
 
-def _write_figures(result: Result, fields: list[views.Field], folder: Path) -> None:
+def _write_figures(result: Result, fields: list[views.ShownField], folder: Path) -> None:
     by_paper = paper_tables(result.paper) if result.paper else {}
     sheets = {name: tables.as_columns(rows) for name, rows in by_paper.items()}
 

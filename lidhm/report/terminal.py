@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from lidhm.core.text import printable
+
 
 def block(
     headline: str,
@@ -14,5 +16,4 @@ def block(
     width = max(len(name) for name, _ in rows)
     lines = [headline, meaning, "", *(f"  {name:{width}}  {value}" for name, value in rows), ""]
     lines += [*(f"- {remark}" for remark in remarks), *cautions]
-    # A file's name must not move the cursor or start a line of its own.
-    return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines).rstrip()
+    return "\n".join(map(printable, lines)).rstrip()

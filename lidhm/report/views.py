@@ -15,7 +15,7 @@ _DETAIL_ASPECT = 3.2
 
 
 @dataclass(frozen=True)
-class Field:
+class ShownField:
     """A frame that has a picture, with its labelled cells."""
 
     number: int  # from 1, as in cells.csv
@@ -23,15 +23,15 @@ class Field:
     cells: np.ndarray
 
 
-def fields(result: Result) -> list[Field]:
+def fields(result: Result) -> list[ShownField]:
     return [
-        Field(index + 1, field.picture, result.cells.compress(result.cells["field"] == index))
+        ShownField(index + 1, field.picture, result.cells.compress(result.cells["field"] == index))
         for index, field in enumerate(result.fields)
         if field.picture
     ]
 
 
-def most_telling(shown: list[Field]) -> Field:
+def most_telling(shown: list[ShownField]) -> ShownField:
     """The field with the most flagged cells, or else the most counted."""
     return max(
         shown,
@@ -42,7 +42,7 @@ def most_telling(shown: list[Field]) -> Field:
     )
 
 
-def detail(field: Field) -> Box | None:
+def detail(field: ShownField) -> Box | None:
     """A region around the flagged cell, or else the counted cell, nearest to the middle of them all.
 
     None when the picture is too small to need one.

@@ -11,9 +11,10 @@ from lidhm.calibration.record import FORMAT_VERSION, Calibration
 from lidhm.cells.measurement import Measurement
 from lidhm.core.errors import CalibrationError, FileError, UnusableFrameError
 from lidhm.core.progress import Progress
-from lidhm.files import formats, stored
+from lidhm.files import stored
 from lidhm.files.access import read_text
 from lidhm.files.output import write_atomic
+from lidhm.files.raster import file_sha256
 from lidhm.files.settings import to_plain
 from lidhm.pipeline.judge import build_calibration
 from lidhm.records import contents
@@ -173,5 +174,5 @@ def _frames_by_hash(records: Records, wanted: set[str]) -> dict[str, tuple[Recor
             if sha256 in wanted or (not sha256 and record.entry.kind == "donor"):
                 with suppress(FileError):
                     path = frames.path_of(records.shelf, record.number, field)
-                    found[formats.file_sha256(path)] = record, field
+                    found[file_sha256(path)] = record, field
     return found

@@ -13,6 +13,7 @@ from msgspec import Meta, Struct
 
 from lidhm.core.clock import now
 from lidhm.core.errors import FileError, LidhmError, SettingError
+from lidhm.core.text import printable
 from lidhm.files import formats
 from lidhm.files.images import read_holograms, write_hologram
 from lidhm.instrument.microscope import Capture
@@ -143,4 +144,4 @@ def _label(entry: Entry, **facts: Any) -> Label:
 
 def _line(text: str) -> str:
     """Barcode readers add control characters, which no label should keep."""
-    return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
+    return " ".join(printable(text).split())

@@ -28,7 +28,7 @@ def test_each_flagged_cell_gets_one_visible_marker_centred_on_it(make_field, sha
 
 def test_detail_shows_a_flagged_cell_and_outlines_each_other_one(make_field):
     drawn = make_field(shape=(1200, 1600), origin_px=(40, 30))
-    box = views.detail(views.Field(1, drawn.picture, drawn.cells))
+    box = views.detail(views.ShownField(1, drawn.picture, drawn.cells))
     shown = drawn.cells[pictures.inside(drawn.cells, box)]
     assert "infected" in shown["label"]
     outlines = painted(pictures.marked(drawn.picture, drawn.cells, box), pictures.COLOURS["uninfected"])

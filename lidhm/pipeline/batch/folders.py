@@ -13,7 +13,7 @@ from lidhm.calibration.store import built_in
 from lidhm.core.errors import FileError
 from lidhm.files import output, settings, stored
 from lidhm.files.access import explained
-from lidhm.files.formats import file_sha256
+from lidhm.files.raster import file_sha256
 from lidhm.files.tables import csv_text
 from lidhm.pipeline.batch.plan import SUPERSEDED
 from lidhm.pipeline.batch.work import Outcome, Task
