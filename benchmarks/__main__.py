@@ -1,6 +1,7 @@
 """`make bench`: every timing in docs/performance.md, as Markdown. Linux only. Run it on a quiet machine."""
 
 import argparse
+import compileall
 import os
 import subprocess
 import sys
@@ -8,9 +9,10 @@ import tempfile
 import time
 from pathlib import Path
 
+import lidhm
 from benchmarks import product, small
 
-GROUPS = ("whole", "batch", "screen", "small", "peers", "features", "floor")
+GROUPS = ("whole", "batch", "screen", "small", "peers", "features", "assay", "floor")
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("groups", nargs="*", default=GROUPS, help=", ".join(GROUPS))
@@ -19,6 +21,7 @@ parser.add_argument("--earlier", type=Path, help="the tree of an earlier release
 parser.add_argument("--plankton", type=Path, help="a folder of Holo2's holograms, in place of simulated ones")
 arguments = parser.parse_args()
 
+compileall.compile_dir(Path(lidhm.__file__).parent, quiet=1)  # as pip does when it installs
 start = time.perf_counter()
 with tempfile.TemporaryDirectory() as scratch:
     folder = Path(scratch)

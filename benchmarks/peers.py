@@ -2,7 +2,7 @@
 
 All get the same array, cores, planes and zero padding, and treat the light as a laser's plane wave, so
 lidhm gains nothing from the LED's narrow band. Each refocus starts from the array and includes its kernel.
-lidhm's goes through `lidhm.refocus`, which also checks, hashes and flattens the frame. nrefocus has double
+lidhm's goes through `lidhm.refocus`, which also checks and flattens the frame. nrefocus has double
 precision only, and its planning and forward transform are not timed.
 """
 
@@ -37,7 +37,7 @@ def main():
     scene = Scene(seed=7001, depth_um=DEPTH_UM, source_mm=math.inf, monochrome=True)
     whole = normalise.contrast(simulate(scene).hologram(), np.s_[:, :])
     with scipy.fft.set_workers(os.cpu_count()):
-        for fringes, rounds in ((whole[:1024, :1024].copy(), 5), (whole, 3)):
+        for fringes, rounds in ((whole[:1024, :1024].copy(), 9), (whole, 5)):
             for work, rivals in contests(fringes).items():
                 times = in_turns(rivals, 0 if "stack" in work and fringes is whole else rounds)
                 ours, *theirs = (1000 * taken for taken in times)

@@ -17,6 +17,7 @@ from benchmarks.timing import LIDHM, heading, row, run, seconds
 from lidhm.core.home import cache_folder
 from lidhm.files.images import read_holograms, write_hologram
 from lidhm.optics import fft, tiles
+from lidhm.rig.check import check_rig
 from lidhm.simulation import Scene, simulate
 from tests.web.service import serving
 
@@ -81,7 +82,7 @@ def whole(folder, plain):
             sys.executable, plain, "analyze", full, "--calibration", limits, "--out", fresh(folder)
         )
     works["figures"]()  # Matplotlib lists the fonts once
-    rounds = [{name: work() for name, work in works.items()} for _ in range(2 if plain else 3)]
+    rounds = [{name: work() for name, work in works.items()} for _ in range(5)]
 
     def compare(title, name, other_title, other, faster=False):
         ratio = statistics.median(taken[name][0] / taken[other][0] for taken in rounds)
@@ -133,20 +134,26 @@ def batch(folder):
 
 
 def screen(folder):
-    """One capture by the simulated instrument once it is warm, polled every 10 ms."""
-    command_s, exposed = single_s(folder), []
+    """Captures by the simulated instrument once it is warm, polled every 10 ms."""
     (home := folder / "instrument").mkdir()
-    (home / "instrument.toml").write_text(f"frames = 2\nsimulated_size_px = {list(FULL.values())}\n")
-
-    def seen(job):
-        if job["record"] or job["stage"] == "Storing the frame":
-            exposed.append(time.perf_counter())
-
+    (home / "instrument.toml").write_text(f"simulated_size_px = {list(FULL.values())}\n")
     with serving(home) as (_, address):
-        Client(address).settled().capture(seen)
-    answer_s = exposed[-1] - exposed[0]
-    heading("On the instrument, a full frame", "Work", "Seconds", "Over `lidhm analyze`")
-    row("From the last exposure to the answer", answer_s, answer_s / command_s)
+        api = Client(address).settled()
+
+        def after_exposure_s(path):
+            seen = []
+            api.run(path, lambda job: seen.append((time.perf_counter(), job["stage"])))
+            return seen[-1][0] - next(when for when, stage in seen if stage == "Averaging the frames")
+
+        answer_s = statistics.median(after_exposure_s("captures") for _ in range(3))
+        rig_s = after_exposure_s("device/rig-check")
+        again_s = seconds(lambda: api.run("records/1/analysis"))
+    taken = next(home.glob("records/samples/*/field-1/frame.tif"))
+    command_s = statistics.median(analyze(folder, taken)[0] for _ in range(3))
+    heading("On the instrument, a full frame", "Work", "Seconds", "Over `lidhm analyze` of that frame")
+    row("From the last exposure to the stored result", answer_s, answer_s / command_s)
+    row("Analyse again", again_s, again_s / command_s)
+    row("From the last exposure to the rig check's grades", rig_s, rig_s / command_s)
 
 
 def features(folder):
@@ -169,12 +176,35 @@ def features(folder):
             ["reconstruct", "--stack-um", "1000", "1100", "5"],
             partial(lidhm.reconstruct, stack_um=depths_um),
         ),
+        ("The rig check", ["doctor"], lambda path, out: check_rig(lidhm.read_hologram(path))),
         ("`find_focus`", None, lambda path, out: lidhm.find_focus(path)),
+        ("`refocus`", None, lambda path, out: lidhm.refocus(path, 1070)),
     ):
-        commands = [
-            run(LIDHM, *arguments, path, "--out", fresh(folder))[0] if arguments else "" for path in frames
-        ]
+        call(frames[0], out=fresh(folder))
+        out = ["--out", fresh(folder)] if arguments and arguments != ["doctor"] else []
+        commands = [run(LIDHM, *arguments, path, *out)[0] if arguments else "" for path in frames]
         row(name, *commands, *(seconds(partial(call, path, out=fresh(folder))) for path in frames))
+
+
+def assay(folder):
+    """Sheets of doses in duplicate, a small frame for each well. The second run only fits and draws."""
+    prepared(folder)
+    doses_nm = (0, 3, 6, 12, 25, 50, 100, 200)
+    wells = [
+        frame(folder, f"well-{n}", seed=7100 + n, schizonts_pct=8 / (1 + (dose / 30) ** 2), **SMALL)
+        for n, dose in enumerate(doses_nm * 2)
+    ]
+    heading("Drug assays, in seconds", "Sheet", "Command", "The same again", "Python")
+    for drugs in (1, 6):
+        lines = ["file,drug,dose_nM"]
+        for drug, (well, dose) in itertools.product(range(drugs), zip(wells, doses_nm * 2, strict=True)):
+            for suffix in (".png", ".json"):
+                shutil.copy(well.with_suffix(suffix), folder / f"{drug}-{well.stem}{suffix}")
+            lines.append(f"{drug}-{well.name},Drug {drug},{dose}")
+        (sheet := folder / "sheet.csv").write_text("\n".join(lines))
+        command = partial(run, LIDHM, "analyze", "--samples", sheet, "--out", fresh(folder))
+        call = partial(lidhm.analyze_many, [], fresh(folder), samples=sheet)
+        row(f"{len(lines) - 1} wells", command()[0], command()[0], seconds(call))
 
 
 def floor(folder):

@@ -123,6 +123,7 @@ class Microscope:
         with self._working() as sequencer:
             taken = sequencer.run(progress)
             known = sequencer.camera.sidecar()
+        progress("Averaging the frames", 0)
         pixels, hot_pixels, dead_pixels = frames.combine(taken.lit, taken.dark)
         first, health, dated = taken.lit[0], device.health(), clock.read().trusted
         return pixels, {
