@@ -4,10 +4,7 @@ import os
 
 import click
 
-
-@click.command("serve")
-@click.option("--simulate", is_flag=True, help="Use a simulated camera, LED and button.")
-@click.option(
+port_option = click.option(
     "--port",
     type=click.IntRange(0, 65535),
     default=8080,
@@ -15,6 +12,11 @@ import click
     metavar="N",
     help="0 picks a free one.",
 )
+
+
+@click.command("serve")
+@click.option("--simulate", is_flag=True, help="Use a simulated camera, LED and button.")
+@port_option
 @click.option(
     "--host",
     default="127.0.0.1",

@@ -1,7 +1,6 @@
 """`lidhm smear`. Its frameworks are optional, and load only when a command runs."""
 
 from collections.abc import Callable
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,15 +9,23 @@ import click
 from lidhm.cli import INVALID_FRAME
 from lidhm.cli.options import PATH
 from lidhm.cli.progress import progress_bar
+from lidhm.cli.serve import port_option
 from lidhm.core.errors import LidhmError
+from lidhm.smear.extras import require
 
 if TYPE_CHECKING:
     from lidhm.smear.model import Model
     from lidhm.smear.recipes import Network
-
-_EXTRAS = {"smear": ("onnxruntime",), "smear-train": ("onnxruntime", "onnx", "safetensors", "torch")}
+    from lidhm.station.smear_intake import SmearOrder
+    from lidhm.station.station import Station
 
 _out = click.option("--out", type=PATH, required=True, metavar="DIR", help="Folder for the results.")
+_red_cells = click.option(
+    "--red-cells-per-ul",
+    type=float,
+    metavar="N",
+    help="The blood's red-cell count, such as 4.5e6, for parasites per µL.",
+)
 
 
 def _model(shipped: str = "thin, thick") -> Callable[[Callable], Callable]:
@@ -34,7 +41,7 @@ def command(context: click.Context) -> None:
     Needs the extra lidhm[smear]; training needs lidhm[smear-train].
     """
     if context.invoked_subcommand is None:
-        _require("smear")
+        require("smear")
         click.echo(context.get_help())
 
 
@@ -63,12 +70,7 @@ def cells(paths: tuple[Path, ...], out: Path, model: str) -> None:
 @click.argument("photos", nargs=-1, required=True, type=PATH, metavar="PHOTO...")
 @_out
 @_model("thin")
-@click.option(
-    "--red-cells-per-ul",
-    type=float,
-    metavar="N",
-    help="The blood's red-cell count, such as 4.5e6, for parasites per µL.",
-)
+@_red_cells
 @click.option(
     "--verdicts", type=PATH, metavar="FILE", help="A cells.csv with its verdict column filled in by eye."
 )
@@ -83,16 +85,81 @@ def field(
     from lidhm.files.output import staged
     from lidhm.smear.field import analyze_fields
     from lidhm.smear.report import field as report
+    from lidhm.smear.report.tables import write_boxes
     from lidhm.smear.verdicts import read_verdicts
 
     judged = read_verdicts(verdicts) if verdicts else []
     with progress_bar() as progress:
         result = analyze_fields(photos, loaded, progress, verdicts=judged, red_cells_per_ul=red_cells_per_ul)
     with staged(out) as folder:
-        report.write(result, folder)
+        report.write(result, folder, loaded)
+        if judged:
+            write_boxes(result, folder)
     click.echo(f"{report.as_text(result)}\nReport: {out / 'report.html'}")
     if result.status == "invalid":
         raise click.exceptions.Exit(INVALID_FRAME)
+
+
+@command.command()
+@click.argument("photos", nargs=-1, type=PATH, metavar="[PHOTO]...")
+@click.option("--sample-id", default="", metavar="TEXT", help="What the smear is called in the records.")
+@click.option("--operator", default="", metavar="TEXT", help="Who made it.")
+@_red_cells
+@_model("thin")
+@port_option
+@click.option("--no-browser", is_flag=True, help="Only print the address.")
+def review(photos: tuple[Path, ...], model: str, port: int, no_browser: bool, **asked: Any) -> None:
+    """Confirm, reject or restage the cells of one thin smear in a browser.
+
+    The photographs become a record, which keeps each verdict at once. The same photographs open the same
+    record again, and with none the history opens. Stop it with Ctrl-C.
+    """
+    import webbrowser
+
+    from lidhm.station.smear_intake import SmearOrder
+    from lidhm.station.station import open_station
+    from lidhm.web.app import serve
+
+    def ready(port: int) -> None:
+        address = f"http://127.0.0.1:{port}/#/{screen}"
+        click.echo(f"Review at {address}\nEach verdict is kept at once. Stop with Ctrl-C.")
+        if not no_browser:
+            webbrowser.open(address)
+
+    order = SmearOrder(**asked)
+    if not photos and (order != SmearOrder() or model != "thin"):
+        raise click.UsageError("Name the photographs that these options are for.")
+    with open_station(simulate=False) as station:
+        for notice in station.notices:
+            click.echo(notice, err=True)
+        screen = f"records/{_record_of(station, order, photos, model)}/cells" if photos else "history"
+        station.warm = True  # no hologram is waiting for its FFT plans
+        serve(station, "127.0.0.1", port, None, ready)
+
+
+@command.command()
+@click.argument("records", nargs=-1, type=click.IntRange(1, 2**62), metavar="[RECORD]...")
+@_out
+def export(records: tuple[int, ...], out: Path) -> None:
+    """Write the verdicts on reviewed smears as a set to train the staging network on.
+
+    Takes the records with these numbers, or else all. Writes boxes.csv and the photographs.
+    """
+    from lidhm.files.output import check_writable, staged
+    from lidhm.report.wording import count
+    from lidhm.station import smear_exports
+    from lidhm.station.station import open_station
+
+    check_writable(out)
+    with open_station(simulate=False) as station:
+        index = station.records.index
+        chosen = [index.get(number) for number in dict.fromkeys(records)] or index.search()[::-1]
+        found = smear_exports.training_set(station, chosen)
+        with staged(out) as folder:
+            for name, content in smear_exports.files(found):
+                (folder / name).parent.mkdir(exist_ok=True)
+                (folder / name).write_bytes(content)
+    click.echo(f"{count(found.verdicts, 'verdict')} on {count(len(found.photographs), 'photograph')}: {out}")
 
 
 @command.command()
@@ -133,7 +200,7 @@ def train(
         raise LidhmError("--start, --leave-out and --refit are for --network staging.")
     if network == "staging" and folds > 1:
         raise LidhmError("The staging network takes no --folds. Name the groups to test with --leave-out.")
-    _require("smear-train")
+    require("smear-train")
     from lidhm.files.output import check_writable, staged
     from lidhm.smear.examples import read_examples
     from lidhm.smear.report import scores as report
@@ -178,16 +245,32 @@ def evaluate(folder: Path, out: Path, model: str) -> None:
     click.echo(f"{report.as_text(result)}\nMetrics: {out / 'metrics.json'}")
 
 
-def _require(extra: str) -> None:
-    if not all(map(find_spec, _EXTRAS[extra])):
-        raise LidhmError(
-            f"This needs the {extra} extra. In lidhm's folder, install it with: pip install '.[{extra}]'"
-        )
+def _record_of(station: "Station", order: "SmearOrder", photos: tuple[Path, ...], model: str) -> int:
+    """The number of these photographs' record, which is made and analysed if they have none."""
+    require("smear")
+    from lidhm.files.listing import image_files
+    from lidhm.smear.photos import check_present
+    from lidhm.smear.report.field import as_text
+    from lidhm.station import smear_intake
+
+    check_present(files := image_files(photos))
+    kept = smear_intake.keep_model(station.records, model)
+    if record := smear_intake.stored_before(station.records, order, files, kept):
+        click.echo(f"These photographs are record {record.number}, which has kept its verdicts.")
+        return record.number
+    with progress_bar() as progress:
+        opened = list(map(smear_intake.Photo.at, files))
+        number, request = smear_intake.store_photographs(station.records, order, opened, kept, progress)
+        pooled = station.analyse(number, request, progress)
+    click.echo(f"{as_text(pooled.result)}\n\nStored as record {number}.")
+    if pooled.result.status == "invalid":
+        raise click.exceptions.Exit(INVALID_FRAME)
+    return number
 
 
 def _ready(model: str, out: Path) -> "Model":
     """The model, once it is known that the results can be written."""
-    _require("smear")
+    require("smear")
     from lidhm.files.output import check_writable
     from lidhm.smear.model import Model
 

@@ -23,7 +23,7 @@ from lidhm.files import stored
 from lidhm.files.access import explained
 from lidhm.records.database import VERSION, DamagedError, Database
 from lidhm.records.model import Record
-from lidhm.records.shelf import LINKS, RECORD, Shelf, check_mounted, flush
+from lidhm.records.shelf import LABEL, LINKS, RECORD, Shelf, check_mounted, flush
 from lidhm.records.store import INDEX_FILE, records_folder
 
 FORMAT_VERSION = 2
@@ -32,6 +32,7 @@ SET_ASIDE = "before-restore-"
 
 _UNFINISHED = ".unfinished"
 _TRIES = 50
+_MOST_OPEN = 230  # macOS allows 256, and a smear's 200 frames fit
 
 
 class Backup(Struct, kw_only=True):
@@ -123,14 +124,21 @@ def _at_one_moment(folder: Path) -> Iterator[tuple[Record | None, Iterator[tuple
             later = tuple(folder / "analyses" / str(number) for number in earlier)
             links = tuple(link for name in LINKS if (link := folder / name).is_symlink())
             try:
-                files = [(path, stack.enter_context(_open(path))) for path in _walk(folder, (*later, *links))]
+                paths = sorted(_walk(folder, (*later, *links)), key=_never_changes)
+                files = [(path, stack.enter_context(_open(path))) for path in paths[:_MOST_OPEN]]
             except FileNotFoundError:
                 continue
             if _content(folder / RECORD) == before:
-                # Earlier analyses no longer change, and can be too many to hold open together.
-                yield record, itertools.chain(files, _in_turn(path for each in later for path in _walk(each)))
+                # The rest no longer change, and can be too many to hold open together.
+                rest = itertools.chain(paths[_MOST_OPEN:], *map(_walk, later))
+                yield record, itertools.chain(files, _in_turn(rest))
                 return
     raise FileError("A record kept changing while it was being copied. Back up again.")
+
+
+def _never_changes(path: Path) -> bool:
+    """A frame can be moved to a drive, and a report written again."""
+    return path.name == LABEL or path.suffix == ".zip" or path.parent.name == "pictures"
 
 
 def _content(path: Path) -> bytes:

@@ -1,7 +1,7 @@
 """The files inside an analysis's folder.
 
 analysis.json     what it was of, and its summary
-calibration.json  the calibration, as it was
+calibration.json  the calibration, as it was; a smear has model.zip, with what its model said of itself
 cells.zip         where each object is, and what the model made of it
 evidence.json     each flagged cell beside a healthy one, for the review
 field-1.zip       a field's measurement: its settings, its table of cells and its picture
@@ -37,16 +37,20 @@ PLACES = np.dtype(
 Stored = TypeVar("Stored")
 
 
+def field_path(folder: Path, field: int) -> Path:
+    return folder / f"field-{field}.zip"
+
+
 def picture_path(folder: Path, field: int) -> Path:
     return folder / "pictures" / f"{field}.jpg"
 
 
 def write_places(folder: Path, places: np.ndarray) -> None:
-    _write(folder / "cells.zip", cells=places)
+    write(folder / "cells.zip", cells=places)
 
 
 def read_places(folder: Path) -> np.ndarray:
-    return _read(folder / "cells.zip", "cells", np.ndarray)
+    return read(folder / "cells.zip", "cells", np.ndarray)
 
 
 def write_evidence(folder: Path, evidence: dict[str, Any] | None) -> None:
@@ -63,27 +67,27 @@ def read_evidence(folder: Path) -> dict[str, Any] | None:
 
 def write_measurement(folder: Path, field: int, measured: Measurement) -> None:
     bare = dataclasses.replace(measured, picture=None)
-    _write(folder / f"field-{field}.zip", measurement=bare, picture=measured.picture)
+    write(field_path(folder, field), measurement=bare, picture=measured.picture)
 
 
 def read_measurement(folder: Path, field: int) -> Measurement:
     """Without its picture, which a count does not need."""
-    return _read(folder / f"field-{field}.zip", "measurement", Measurement)
+    return read(field_path(folder, field), "measurement", Measurement)
 
 
 def read_picture(folder: Path, field: int) -> Picture | None:
     kind: Any = Picture | None
-    return _read(folder / f"field-{field}.zip", "picture", kind)
+    return read(field_path(folder, field), "picture", kind)
 
 
-def _write(path: Path, **members: Any) -> None:
+def write(path: Path, **members: Any) -> None:
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, value in members.items():
             with archive.open(f"{name}.msgpack", "w") as member:
                 member.write(msgspec.msgpack.encode(value, enc_hook=_to_bytes))
 
 
-def _read(path: Path, name: str, kind: type[Stored]) -> Stored:
+def read(path: Path, name: str, kind: type[Stored]) -> Stored:
     try:
         with zipfile.ZipFile(path) as archive:
             return msgspec.msgpack.decode(archive.read(f"{name}.msgpack"), type=kind, dec_hook=_from_bytes)
@@ -93,12 +97,14 @@ def _read(path: Path, name: str, kind: type[Stored]) -> Stored:
         ) from error
 
 
-def _to_bytes(value: np.ndarray | np.generic) -> Any:
+def _to_bytes(value: np.ndarray | np.generic | Path) -> Any:
+    if isinstance(value, Path):
+        return value.as_posix()
     if isinstance(value, np.generic):
         return value.item()
     np.save(file := io.BytesIO(), value, allow_pickle=False)
     return file.getvalue()
 
 
-def _from_bytes(kind: type, data: bytes) -> np.ndarray:
-    return np.load(io.BytesIO(data), allow_pickle=False)
+def _from_bytes(kind: type, data: Any) -> np.ndarray | Path:
+    return Path(data) if kind is Path else np.load(io.BytesIO(data), allow_pickle=False)

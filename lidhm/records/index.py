@@ -47,6 +47,7 @@ class Index:
 
     def series(self, record: Record) -> list[Record]:
         """The records of one sample ID, oldest first. Simulated and real ones never mix."""
+        record.of_holograms("be plotted over time")
         return self._records(
             """WHERE kind = 'sample' AND series = ? AND simulated = ? AND (series != '' OR number = ?)
             ORDER BY number""",
@@ -55,7 +56,7 @@ class Index:
 
     def recent(self) -> dict[str, list[str]]:
         """The sample IDs and the operators that were last used."""
-        records = self._records("WHERE kind = 'sample' ORDER BY number DESC LIMIT 100")
+        records = self._records("WHERE kind != 'donor' ORDER BY number DESC LIMIT 100")
         return {
             name: list(dict.fromkeys(filter(None, (getattr(each.entry, name) for each in records))))[:8]
             for name in ("sample_id", "operator")

@@ -1,6 +1,7 @@
 """What a record is made of: frames, analyses that never change, verdicts, and who changed what."""
 
 import secrets
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal, Self
 
@@ -14,7 +15,8 @@ from lidhm.report.summary import Summary
 FORMAT_VERSION = 1
 """Of `label.json`, `record.json` and `analysis.json`."""
 
-Kind = Literal["sample", "donor"]
+HologramKind = Literal["sample", "donor"]
+Kind = Literal[HologramKind, "smear"]
 Part = Literal["automatic", "reviewed"]
 State = Literal["analysing", "updating", "done", "failed"]
 """`updating` has its answer, but its review is being counted or its reports written."""
@@ -36,6 +38,8 @@ class Entry(Struct, frozen=True, kw_only=True):
     operator: str = ""
     calibration: str | None = None  # None is the built-in reference
     simulated: bool = False
+    red_cells_per_ul: float | None = None  # of a smear
+    model: str | None = None  # the file, among the models, that reads a smear; None is the shipped one
 
 
 class Label(Struct, frozen=True, kw_only=True):
@@ -53,7 +57,7 @@ class Label(Struct, frozen=True, kw_only=True):
 
 
 class Field(Struct, frozen=True, kw_only=True):
-    """One frame of a record."""
+    """One frame of a record: a hologram, or a photograph of a smear."""
 
     number: int  # from 1, as in `cells.csv`; taking a field out renumbers no other
     label: Label
@@ -62,11 +66,11 @@ class Field(Struct, frozen=True, kw_only=True):
 
 
 class View(Struct, frozen=True, kw_only=True):
-    """Where a field's phase picture lies on the sensor."""
+    """Where a field's picture lies on the sensor."""
 
     field: int
     box: tuple[int, int, int, int]
-    pixel_um: float
+    pixel_um: float  # in a smear, only a guess from the size of its cells
 
 
 class Input(Struct, frozen=True, kw_only=True):
@@ -106,6 +110,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
     x_px: float
     y_px: float
     infected: bool
+    kind: str = ""  # in a smear, the stage, or what the object is in place of a red cell
 
 
 class Review(Struct, frozen=True, kw_only=True):
@@ -121,7 +126,7 @@ class Request(Struct, frozen=True, kw_only=True):
 
     id: str = field(default_factory=lambda: secrets.token_hex(8))
     action: Literal["first", "again", "add", "take_out", "put_back"]
-    field: int | None = None
+    fields: tuple[int, ...] = ()  # to add, take out or put back
     calibration: str | None = None  # None keeps the record's own
     by: str = ""
     attempts: int = 0
@@ -136,7 +141,7 @@ class Change(Struct, frozen=True, kw_only=True):
 
 
 class Record(Struct, frozen=True, kw_only=True):
-    """One sample or donor, as `record.json` holds it."""
+    """One sample, donor or smear, as `record.json` holds it."""
 
     format_version: int = FORMAT_VERSION
     number: int
@@ -198,9 +203,20 @@ class Record(Struct, frozen=True, kw_only=True):
                 return each
         raise MissingError(f"Record {self.number} has no field {number}.")
 
+    def of_holograms(self, asked: str) -> Self:
+        """A smear counts rings too and has no donor, so it must never stand in for a hologram."""
+        if self.entry.kind == "smear":
+            raise ConflictError(f"Record {self.number} is a stained smear. Only a hologram can {asked}.")
+        return self
+
     def changed(self, what: str, by: str = "", **values: Any) -> Self:
         """With these values, and a line in the audit trail."""
         return replace(self, changes=(*self.changes, Change(at=now(), by=by, what=what)), **values)
+
+
+def named(fields: Sequence[int]) -> str:
+    """Of fields that follow each other, such as "field 3" or "fields 3 to 12"."""
+    return f"fields {fields[0]} to {fields[-1]}" if len(fields) > 1 else f"field {fields[0]}"
 
 
 def stamp() -> str:

@@ -6,6 +6,7 @@ samples/000012/unused-KEY/   the same, of a frame that never became a field
 samples/000012/analyses/1/   all that one analysis used and gave
 samples/000012/automatic     links into the current analysis, as are `reviewed` and `pictures`
 blanks/                      blank frames, each shared by many fields
+models/                      the smear models of a laboratory's own that records were read with
 """
 
 import filecmp
@@ -34,6 +35,7 @@ class Shelf:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.samples, self.blanks, self._incoming = root / "samples", root / "blanks", root / "incoming"
+        self.models = root / "models"
         self._last_number = root / "last-number.txt"
         self.simulator_calibration = root / "simulator-calibration.txt"
 

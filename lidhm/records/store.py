@@ -3,9 +3,10 @@
 import secrets
 import shutil
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import filelock
 from msgspec.structs import replace
@@ -16,13 +17,20 @@ from lidhm.files import stored
 from lidhm.records import recovery
 from lidhm.records.database import VERSION, DamagedError, Database
 from lidhm.records.index import Index
-from lidhm.records.model import Change, ConflictError, Field, Label, Record, Request, stamp
+from lidhm.records.model import Change, ConflictError, Field, Kind, Label, Record, Request, named, stamp
 from lidhm.records.shelf import LABEL, Shelf
 from lidhm.records.upgrade import upgrade
 
 INDEX_FILE = "records.sqlite"
 RESTORING = ".lidhm-restoring"
-MAX_FIELDS = 20
+MAX_FIELDS: dict[Kind, int] = {"sample": 20, "donor": 20, "smear": 200}
+
+
+class Frame(NamedTuple):
+    """A frame on its way into a record."""
+
+    folder: Path  # from `Shelf.scratch`
+    label: Label
 
 
 def records_folder() -> Path:
@@ -79,21 +87,25 @@ class Records:
         with self.holding(number) as record:
             return self.save(edit(record))
 
-    def create(self, frame: Path, label: Label) -> tuple[int, Request]:
-        """Make a record of a folder from `shelf.scratch`, with its first analysis asked for."""
-        (frame / LABEL).write_bytes(stored.encode(label))
-        request, by = Request(action="first", by=label.entry.operator), label.entry.operator
-        what = f"Uploaded {label.uploaded_as} as field 1." if label.uploaded_as else "Captured field 1."
+    def create(self, *frames: Frame) -> tuple[int, Request]:
+        """Make a record of these, with its first analysis asked for."""
+        fields, first = _as_fields(frames, 1, included=True), frames[0].label
+        request, by = Request(action="first", by=first.entry.operator), first.entry.operator
+        uploaded = first.uploaded_as if len(frames) == 1 else f"{len(frames)} files"
+        what = f"Uploaded {uploaded} as" if uploaded else "Captured"
         with self._lock, self.shelf.scratch() as scratch:
             record = Record(
                 number=self._last_number + 1,
-                created=label.created,
-                entry=label.entry,
-                fields=(Field(number=1, label=label),),
+                created=first.created,
+                entry=first.entry,
+                fields=fields,
                 requests=(request,),
-                changes=(Change(at=label.created, by=by, what=what),),
+                changes=(
+                    Change(at=first.created, by=by, what=f"{what} {named([f.number for f in fields])}."),
+                ),
             )
-            frame.rename(scratch / "field-1")
+            for frame, field in zip(frames, fields, strict=True):
+                frame.folder.rename(scratch / f"field-{field.number}")
             self.shelf.save(record, scratch)
             self._last_number = record.number
             self.shelf.place(scratch, self.shelf.folder(record.number))
@@ -105,20 +117,22 @@ class Records:
         self.touch()
         return record.number, request
 
-    def offer_field(self, number: int, frame: Path, label: Label, by: str = "") -> Request:
-        """Store a further frame. It counts only once the request has succeeded."""
-        (frame / LABEL).write_bytes(stored.encode(label))
+    def offer_fields(self, number: int, *frames: Frame, by: str = "") -> Request:
+        """Store further frames. They count only once the request has succeeded."""
         with self.holding(number) as record:
-            check_room(record)
+            check_room(record, len(frames))
             numbers = [*self.shelf.field_numbers(number), *(each.number for each in record.fields)]
-            field = Field(number=max(numbers) + 1, label=label, included=False)
-            request = Request(action="add", field=field.number, by=by)
+            fields = _as_fields(frames, max(numbers) + 1, included=False)
+            request = Request(action="add", fields=tuple(each.number for each in fields), by=by)
             # A power cut between these two leaves a request that fails, and never a frame that nothing names.
-            self.save(replace(record, fields=(*record.fields, field), requests=(*record.requests, request)))
+            self.save(replace(record, fields=(*record.fields, *fields), requests=(*record.requests, request)))
             try:
-                self.shelf.place(frame, self.shelf.field_folder(number, field.number))
+                for frame, field in zip(frames, fields, strict=True):
+                    self.shelf.place(frame.folder, self.shelf.field_folder(number, field.number))
             except OSError:
                 self.save(record)
+                for field in fields:
+                    self.shelf.discard(self.shelf.field_folder(number, field.number))
                 raise
         return request
 
@@ -144,12 +158,23 @@ class Records:
             frame.unlink()
 
 
-def check_room(record: Record) -> None:
-    if (
-        len(record.included) + sum(each.action in ("add", "put_back") for each in record.requests)
-        >= MAX_FIELDS
-    ):
-        raise ConflictError(f"A sample can have {MAX_FIELDS} fields at most.")
+def check_room(record: Record, more: int = 1) -> None:
+    coming = sum(len(each.fields) for each in record.requests if each.action in ("add", "put_back"))
+    check_count(record.entry.kind, len(record.included) + coming + more)
+
+
+def check_count(kind: Kind, fields: int) -> None:
+    if fields > MAX_FIELDS[kind]:
+        raise ConflictError(f"A {kind} can have {MAX_FIELDS[kind]} fields at most.")
+
+
+def _as_fields(frames: Sequence[Frame], first: int, *, included: bool) -> tuple[Field, ...]:
+    for frame in frames:
+        (frame.folder / LABEL).write_bytes(stored.encode(frame.label))
+    return tuple(
+        Field(number=number, label=frame.label, included=included)
+        for number, frame in enumerate(frames, first)
+    )
 
 
 @contextmanager

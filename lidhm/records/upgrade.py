@@ -77,7 +77,7 @@ def from_files(shelf: Shelf, number: int) -> Record:
 
 def _record(shelf: Shelf, row: Row, frames: Sequence[Row], cells: Sequence[Row]) -> Record:
     number, state = row["number"], row["state"]
-    names = Entry.__struct_fields__
+    names = ("kind", "sample_id", "operator", "calibration", "simulated")
     entry = msgspec.convert({name: row[name] for name in names}, Entry, strict=False)
     folder = _gather(shelf, number)
     result = _result(folder, "automatic")
@@ -91,7 +91,7 @@ def _record(shelf: Shelf, row: Row, frames: Sequence[Row], cells: Sequence[Row])
     for unindexed in sorted(set(shelf.field_numbers(number)) - {field.number for field in fields}):
         with suppress(FileError):
             fields.append(Field(number=unindexed, label=shelf.label(number, unindexed), included=False))
-            requests.append(Request(action="add", field=unindexed))
+            requests.append(Request(action="add", fields=(unindexed,)))
     verdicts = tuple(
         Verdict(field=each["field"], x_px=each["x_px"], y_px=each["y_px"], infected=bool(each["infected"]))
         for each in cells

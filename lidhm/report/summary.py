@@ -14,7 +14,8 @@ from lidhm.diagnosis.result import Result, Status
 from lidhm.files import stored
 from lidhm.files.settings import to_plain
 from lidhm.paper.rules import Counts, PaperResult
-from lidhm.report import terminal, wording
+from lidhm.report import smear_counts, terminal, wording
+from lidhm.report.smear_counts import SmearCounts
 
 FORMAT_VERSION = 1
 """Of `result.json`, from an analysis or a reconstruction."""
@@ -50,6 +51,7 @@ class Summary(Struct, frozen=True, kw_only=True):
     assumptions: tuple[str, ...] = ()  # those of the notes that say what the input did not state
     calibration: str | None = None
     paper: PaperCounts | None = None
+    smear: SmearCounts | None = None  # only of a stained smear, whose parasitemia is of all stages
 
     @classmethod
     def of(cls, result: Result) -> Self:
@@ -78,21 +80,27 @@ class Summary(Struct, frozen=True, kw_only=True):
 
     @property
     def headline(self) -> str:
+        if self.smear:
+            return smear_counts.HEADLINES[self.status]
         return wording.PAPER_HEADLINE if self.paper else wording.HEADLINES[self.status]
 
     @property
     def meaning(self) -> str:
+        if self.smear:
+            return smear_counts.meaning(self.status, self.cells_confirmed, bool(self.smear.total))
         return wording.PAPER_MEANING if self.paper else wording.MEANINGS[self.status]
 
     @property
     def figure(self) -> str | None:
         """The parasitemia, or its upper bound where nothing was detected."""
+        if self.smear and self.smear.total:  # a parasite may be confirmed where no cell was counted
+            return self.smear.total.words()["parasitemia"]
         return wording.headline_figure(self.status, self.parasitemia_pct, self.ci95_pct)
 
     @property
     def reading(self) -> Reading | None:
         """The count, as an experiment uses it."""
-        if self.parasitemia_pct is None or self.ci95_pct is None:
+        if self.smear or self.parasitemia_pct is None or self.ci95_pct is None:
             return None
         return Reading(self.parasitemia_pct, self.ci95_pct, self.status == "detected")
 
@@ -177,7 +185,7 @@ def as_dict(result: Result) -> dict[str, Any]:
     return stored.plain(
         {
             **VERSIONS,
-            **stored.plain(Summary.of(result)),
+            **{key: value for key, value in stored.plain(Summary.of(result)).items() if key != "smear"},
             "excluded": exclusions(result.cells),
             "cautions": wording.CAUTIONS,
             "calibration": result.calibration and _calibration(result.calibration),

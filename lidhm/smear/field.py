@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -12,12 +13,15 @@ from lidhm.core.progress import Progress, silent
 from lidhm.core.quality import Check
 from lidhm.diagnosis.result import Status
 from lidhm.files.listing import image_files
+from lidhm.smear.card import Card, Counting
 from lidhm.smear.counting import Count, count
-from lidhm.smear.kinds import DEBRIS, INFECTED, STAGES, WHITE_CELL
-from lidhm.smear.model import Model
+from lidhm.smear.kinds import INFECTED, STAGES
 from lidhm.smear.photograph import Photograph, Reading, read_photograph
 from lidhm.smear.photos import read_or_refuse
 from lidhm.smear.verdicts import Verdict, with_verdicts
+
+if TYPE_CHECKING:  # stored readings are pooled again without ONNX Runtime
+    from lidhm.smear.model import Model
 
 MIN_CELLS = 50
 MAX_DOUBTFUL_SHARE = 0.12
@@ -27,11 +31,36 @@ LEFT_OUT = "photograph left out"
 
 
 @dataclass(frozen=True)
+class ModelFacts:
+    """All that a count needs of the model that read the cells."""
+
+    name: str
+    sha256: str
+    card: Card
+
+    @classmethod
+    def of(cls, model: "Model") -> Self:
+        return cls(model.name, model.sha256, model.card)
+
+    @property
+    def stages(self) -> tuple[str, ...]:
+        return STAGES if self.card.network == "staging" else ()
+
+    @property
+    def counting(self) -> Counting:
+        if self.card.counting is None:
+            raise SettingError(
+                f"{self.name} did not learn from thin-smear cells, so it cannot count a field."
+            )
+        return self.card.counting
+
+
+@dataclass(frozen=True)
 class SmearResult:
     status: Status
     reasons: tuple[str, ...]
     notes: tuple[str, ...]
-    model: Model
+    model: ModelFacts
     photographs: list[Photograph]  # the cells of one that failed a check are all excluded
     checks: list[Check]
     count: Count | None
@@ -44,36 +73,53 @@ class SmearResult:
 
 def analyze_fields(
     paths: Iterable[Path],
-    model: Model,
+    model: "Model",
     progress: Progress = silent,
     *,
     verdicts: Sequence[Verdict] = (),
     red_cells_per_ul: float | None = None,
 ) -> SmearResult:
     """Count the photographs as fields of one slide."""
-    counting = model.card.counting
-    if counting is None:
-        raise SettingError(f"{model.name} did not learn from thin-smear cells, so it cannot count a field.")
-    if red_cells_per_ul is not None and not RED_CELLS_PER_UL[0] <= red_cells_per_ul <= RED_CELLS_PER_UL[1]:
-        raise SettingError(
-            "The red-cell count must be between {:,} and {:,} per µL, such as 4.5e6.".format(
-                *RED_CELLS_PER_UL
-            )
-        )
+    facts = ModelFacts.of(model)
+    counting = facts.counting
+    check_red_cell_count(red_cells_per_ul)
     files, notes, refused = image_files(paths), [], []
     by_content: dict[bytes, Photograph] = {}
     for path, photo in zip(files, read_or_refuse(files, progress), strict=True):
         if isinstance(photo, FileError):
             refused.append(photo)
             notes.append(f"{path.name} was left out. {photo}")
-        elif (content := hashlib.sha256(photo.data).digest()) in by_content:
-            notes.append(f"{path.name} repeats {by_content[content].path.name}, and was counted once.")
+        elif (content := content_of(photo)) in by_content:
+            notes.append(repeat_note(path, by_content[content].path))
         else:
             by_content[content] = read_photograph(path, photo, model, counting)
     if not by_content:
         raise refused[0]
-    photographs = [_settled(photograph) for photograph in with_verdicts(list(by_content.values()), verdicts)]
+    return pool(with_verdicts(list(by_content.values()), verdicts), facts, red_cells_per_ul, notes)
 
+
+def check_red_cell_count(per_ul: float | None) -> None:
+    least, most = RED_CELLS_PER_UL
+    if per_ul is not None and not least <= per_ul <= most:
+        raise SettingError(
+            f"The red-cell count must be between {least:,} and {most:,} per µL, such as 4.5e6."
+        )
+
+
+def content_of(photo: np.ndarray) -> bytes:
+    """The same for two files of one photograph."""
+    return hashlib.sha256(photo.data).digest()
+
+
+def repeat_note(path: Path, first: Path) -> str:
+    return f"{path.name} repeats {first.name}, and was counted once."
+
+
+def pool(
+    read: Sequence[Photograph], model: ModelFacts, red_cells_per_ul: float | None, noted: Iterable[str] = ()
+) -> SmearResult:
+    """One slide's result, from photographs that have been read and may have verdicts."""
+    photographs, notes = list(map(_settled, read)), list(noted)
     readings = [reading for photograph in photographs for reading in photograph.readings]
     counted = [reading for reading in readings if not reading.excluded_as]
     checks: list[Check] = []
@@ -89,7 +135,7 @@ def analyze_fields(
     if not reasons:
         columns = zip(*((one.probability, one.stage, one.verdict) for one in counted), strict=True)
         probabilities, stages, judged = map(np.array, columns)
-        found = count(probabilities, stages, judged, counting)
+        found = count(probabilities, stages, judged, model.counting)
         status = "detected" if found.total.detected else "not_detected"
     elif not any(photograph.checks[0].passed for photograph in photographs):
         status = "invalid"
@@ -104,13 +150,14 @@ def is_confirmed(reading: Reading) -> bool:
 
 
 def _settled(photograph: Photograph) -> Photograph:
-    """With each cell counted or excluded, as the checks and then the microscopist say."""
+    """With each cell counted or excluded, as the checks and then the microscopist say.
+
+    A rejected object stays in the count, whatever it was: one cell fewer would raise the parasitemia.
+    """
 
     def excluded_as(reading: Reading) -> str:
         if photograph.problems:
             return LEFT_OUT
-        if reading.verdict in (WHITE_CELL, DEBRIS):
-            return reading.verdict
         return "" if is_confirmed(reading) else reading.excluded_as
 
     return replace(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -11,8 +12,10 @@ from lidhm.core.quality import Check
 from lidhm.smear import appearance, inputs, patches
 from lidhm.smear.card import Counting
 from lidhm.smear.kinds import DEBRIS, FOREIGN, INFECTED, KINDS, STAGES, UNINFECTED, WHITE_CELL
-from lidhm.smear.model import Model, parasite_probability
 from lidhm.smear.segment import Cell, Cells, are_one, find_cells, joined
+
+if TYPE_CHECKING:  # stored readings are reviewed without ONNX Runtime
+    from lidhm.smear.model import Model
 
 MIN_CELLS = 10
 MIN_DIAMETER_PX = 40
@@ -68,7 +71,7 @@ class Photograph:
         return [check.advice for check in self.checks if not check.passed]
 
 
-def read_photograph(path: Path, photo: np.ndarray, model: Model, counting: Counting) -> Photograph:
+def read_photograph(path: Path, photo: np.ndarray, model: "Model", counting: Counting) -> Photograph:
     """Find, classify and check the cells."""
     found = find_cells(photo)
     readings = (_staged if model.stages else _cut_out)(photo, found, model, counting) if found.cells else []
@@ -78,10 +81,10 @@ def read_photograph(path: Path, photo: np.ndarray, model: Model, counting: Count
     return Photograph(path, preview, scale, readings, _checks(photo, found, readings, counting))
 
 
-def _staged(photo: np.ndarray, found: Cells, model: Model, counting: Counting) -> list[Reading]:
+def _staged(photo: np.ndarray, found: Cells, model: "Model", counting: Counting) -> list[Reading]:
     prepared = patches.of_field(photo, found)
     kinds = model.probabilities(prepared)
-    parasite = parasite_probability(kinds)
+    parasite = model.of_labels(kinds)[:, 0]
     side_px = round(found.diameter_px * patches.SIDE_PX / patches.CELL_PX)
     readings = []
     for parts in _whole_cells(found, parasite >= counting.flag_from):
@@ -120,7 +123,7 @@ def _whole_cells(found: Cells, flagged: np.ndarray) -> list[np.ndarray]:
     return sorted(cells, key=min)
 
 
-def _cut_out(photo: np.ndarray, found: Cells, model: Model, counting: Counting) -> list[Reading]:
+def _cut_out(photo: np.ndarray, found: Cells, model: "Model", counting: Counting) -> list[Reading]:
     crops = [inputs.resized(cell.cut_from(photo)) for cell in found.cells]
     prepared = list(map(model.prepare, crops))
     return [

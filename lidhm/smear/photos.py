@@ -22,14 +22,18 @@ def read_each(files: Sequence[Path], progress: Progress = silent) -> Iterator[np
 
 def read_or_refuse(files: Sequence[Path], progress: Progress = silent) -> Iterator[np.ndarray | FileError]:
     """Each photograph, or what is wrong with it. Only a file that is not there at all is an error."""
-    if missing := next((file for file in files if not (file.exists() or file.is_symlink())), None):
-        raise FileError(f"{missing} does not exist.")
+    check_present(files)
     for done, file in enumerate(files, 1):
         try:
             yield read_photo(file)
         except FileError as error:
             yield error
         progress("Reading the images", done / len(files))
+
+
+def check_present(files: Sequence[Path]) -> None:
+    if missing := next((file for file in files if not (file.exists() or file.is_symlink())), None):
+        raise FileError(f"{missing} does not exist.")
 
 
 def read_photo(path: Path, any_colour: bool = False) -> np.ndarray:

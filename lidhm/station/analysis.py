@@ -1,40 +1,33 @@
 """Carrying out a request for an analysis. Until its last step, the record stays as it was."""
 
-import dataclasses
 import os
 import shutil
-from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 from msgspec.structs import replace
 
 from lidhm import __version__
-from lidhm.cells.measurement import Measurement
-from lidhm.cells.pooling import pool
 from lidhm.core.clock import now
 from lidhm.core.errors import CancelledError, FileError, LidhmError
 from lidhm.core.progress import Progress
-from lidhm.core.quality import Check
-from lidhm.diagnosis.result import Result
 from lidhm.files import stored
-from lidhm.pipeline.measure import measure
 from lidhm.records import contents
-from lidhm.records.model import Analysis, Field, Input, MissingError, Record, Request, View
+from lidhm.records.model import Analysis, Field, Input, MissingError, Record, Request, named
 from lidhm.records.shelf import ANALYSIS
 from lidhm.records.store import Records
-from lidhm.report import evidence, pictures, summary
 from lidhm.report.summary import Summary
 from lidhm.report.wording import count
-from lidhm.station import donors, frames, reports
+from lidhm.station import frames
 from lidhm.station.jobs import StoppingError, explain
+from lidhm.station.technique import Technique
+from lidhm.station.techniques import technique_of
 
 MAX_ATTEMPTS = 5
 
 _WORTH = {"invalid": 0, "withheld": 1, "not_detected": 2, "detected": 2}
-_MOVED = "The cells were moving"  # the camera now refuses such a frame, but 0.1.0's stored it with this note
 _NOT_DONE = {
     "again": "The new analysis was not used",
     "add": "The field was not added",
@@ -57,8 +50,8 @@ class Analyst:
     def __init__(self, records: Records) -> None:
         self._records, self._shelf = records, records.shelf
 
-    def analyse(self, number: int, request: Request, progress: Progress) -> Result | None:
-        """Whatever happens, short of the service stopping, the request is gone afterwards."""
+    def analyse(self, number: int, request: Request, progress: Progress) -> Any:
+        """Returns the technique's result. Short of the service stopping, the request is gone afterwards."""
         try:
             record = self._records.change(number, lambda record: _attempted(record, request))
             if request.action == "first" and record.current:  # a further field got there first
@@ -83,21 +76,21 @@ class Analyst:
             raise FailedError(refusal)
         return result
 
-    def check_frames(self, record: Record, *, again: bool) -> None:
-        """Refuse now what would fail for want of a frame."""
+    def check_ready(self, record: Record, again: Request | None = None) -> None:
+        """Refuse now, before any light is spent, what would fail for want of a frame or a calibration."""
+        technique_of(self._records, record).check_ready(record, again)
         for field in record.included:
             if again or not _measured_before(record, field):
                 frames.path_of(self._shelf, record.number, field)
 
     def _make(
         self, record: Record, request: Request, folder: Path, progress: Progress
-    ) -> tuple[Analysis, Result]:
+    ) -> tuple[Analysis, Any]:
         progress("Reading the frame", 0)
-        chosen = _fields_after(record, request)
+        technique, chosen = technique_of(self._records, record), _fields_after(record, request)
         if not chosen:
             raise LidhmError("A record needs at least one field.")
-        calibration = donors.for_analysis(self._records, record, request.calibration, progress)
-        entry = replace(record.entry, calibration=calibration.name if calibration else None)
+        entry, basis = technique.basis(record, request, progress)
         number = (
             max([*self._shelf.analysis_numbers(record.number), *(a.number for a in record.analyses), 0]) + 1
         )
@@ -105,16 +98,16 @@ class Analyst:
         (folder / "pictures").mkdir()
         with ThreadPoolExecutor(1) as helper:  # it compresses while this thread counts and reports
             for field in chosen:
-                earlier = None if request.action == "again" else self._reuse(record, field, folder)
-                measured_in[field.number], measured[field.number] = earlier or (
-                    number,
-                    self._measure(record, field, progress),
-                )
-                if not earlier:
-                    storing.append(helper.submit(_store, folder, field.number, measured[field.number]))
+                if request.action != "again" and (earlier := self._reuse(technique, record, field, folder)):
+                    measured_in[field.number], measured[field.number] = earlier
+                else:
+                    measured[field.number], store = technique.measure(record, field, basis, progress)
+                    measured_in[field.number] = number
+                    storing.append(helper.submit(store, folder))
             progress("Counting the cells", 0)
-            result = reports.result_of(record, entry, measured, calibration)
-            brief, counts = Summary.of(result), summary.field_counts(result)
+            result = technique.count(record, entry, measured, basis, {})
+            brief, places = technique.summary(result), technique.places(result)
+            sources = {field: technique.source(field, each) for field, each in measured.items()}
             analysis = Analysis(
                 number=number,
                 created=now(),
@@ -123,47 +116,38 @@ class Analyst:
                 inputs=tuple(
                     Input(
                         field=field.number,
-                        sha256=measured[field.number].source.sha256,
+                        sha256=sources[field.number][0],
                         blank=field.label.blank,
-                        cells_counted=counts[field.number - 1]["cells_counted"],
+                        cells_counted=int(places["counted"][places["field"] == field.number].sum()),
                         measured_in=measured_in[field.number],
                     )
                     for field in chosen
                 ),
-                views=_views(measured),
+                views=tuple(view for _, view in sources.values() if view),
                 summary=brief,
                 adopted=_is_adopted(record, request, brief),
             )
-            if entry.kind == "donor":
-                analysis = _of_donor(analysis, chosen, result)
+            analysis = technique.completed(analysis, chosen, result)
             progress("Writing the report", 0)
-            _write(folder, record, analysis, result)
+            contents.write_places(folder, places)
+            (folder / ANALYSIS).write_bytes(stored.encode(analysis))
+            technique.write(folder, record, analysis, basis, result)
         for each in storing:
             each.result()
         return analysis, result
 
-    def _reuse(self, record: Record, field: Field, folder: Path) -> tuple[int, Measurement] | None:
+    def _reuse(
+        self, technique: Technique, record: Record, field: Field, folder: Path
+    ) -> tuple[int, Any] | None:
         """Adding one field, or taking one out, leaves the others as they were measured."""
         if number := _measured_before(record, field):
             source = self._shelf.analysis_folder(record.number, number)
             with suppress(FileError, FileNotFoundError):  # it is measured again
-                picture = contents.read_picture(source, field.number)
-                measured = dataclasses.replace(
-                    contents.read_measurement(source, field.number), picture=picture
-                )
-                if picture:
+                measured = technique.load(source, field.number, pictured=True)
+                if technique.source(field.number, measured)[1]:
                     _share(*(contents.picture_path(each, field.number) for each in (source, folder)))
                 return number, measured
         return None
-
-    def _measure(self, record: Record, field: Field, progress: Progress) -> Measurement:
-        progress("Reading the frame", 0)
-        measured = measure(frames.hologram(self._shelf, record, field), progress)
-        if any(note.startswith(_MOVED) for note in field.label.notes):
-            advice = f"{_MOVED}. Let the sample settle, then capture it again."
-            check = Check("Movement", False, "the cells moved", "none", advice)
-            return dataclasses.replace(measured, checks=(check, *measured.checks))
-        return measured
 
     def _commit(self, number: int, request: Request, analysis: Analysis, folder: Path) -> str | None:
         """Returns why the analysis did not become the current one, if it did not."""
@@ -195,8 +179,8 @@ class Analyst:
         """Drop the request, and return the message for whoever made it."""
         with self._records.holding(number) as record:
             record = _without(record, request)
-            if request.action == "add" and request.field:
-                self._shelf.set_aside(number, field := record.field(request.field))
+            for field in map(record.field, request.fields if request.action == "add" else ()):
+                self._shelf.set_aside(number, field)
                 others = tuple(each for each in record.fields if each is not field)
                 record = replace(record, fields=others, set_aside=(*record.set_aside, field.label))
             if record.current is None:
@@ -223,7 +207,7 @@ def _without(record: Record, request: Request) -> Record:
 
 def _fields_after(record: Record, request: Request) -> list[Field]:
     wanted = request.action != "take_out"
-    return [each for each in record.fields if (wanted if each.number == request.field else each.included)]
+    return [each for each in record.fields if (wanted if each.number in request.fields else each.included)]
 
 
 def _measured_before(record: Record, field: Field) -> int | None:
@@ -242,26 +226,19 @@ def _is_adopted(record: Record, request: Request, brief: Summary) -> bool:
     return _WORTH[brief.status] >= _WORTH[record.automatic.status]
 
 
-def _of_donor(analysis: Analysis, chosen: list[Field], result: Result) -> Analysis:
-    measured = [reports.briefly_named(result.fields[field.number - 1], field.number) for field in chosen]
-    noticed = dict.fromkeys(note for field in chosen for note in field.label.notes)
-    return replace(
-        analysis, donor_faults=donors.faults(measured), donor_notes=(*noticed, *pool(measured).notes)
-    )
-
-
 def _not_done(request: Request, cause: str) -> str:
     return f"{_NOT_DONE.get(request.action, _NOT_DONE['again'])}, and the result stays as it was. {cause}"
 
 
 def _done(record: Record, request: Request, analysis: Analysis) -> str:
     against = f" against {analysis.entry.calibration}" if analysis.entry.calibration else ""
+    fields = named(request.fields) if request.fields else ""
     action = {
         "first": f"Analysed{against}",
         "again": f"Analysed again{against}",
-        "add": f"Added field {request.field}",
-        "take_out": f"Took field {request.field} out",
-        "put_back": f"Put field {request.field} back",
+        "add": f"Added {fields}",
+        "take_out": f"Took {fields} out",
+        "put_back": f"Put {fields} back",
     }[request.action]
     brief = analysis.summary
     cells = count(brief.cells_counted, "cell")
@@ -269,38 +246,8 @@ def _done(record: Record, request: Request, analysis: Analysis) -> str:
     return f"{action}: {', '.join(filter(None, outcome))}."
 
 
-def _views(measured: Mapping[int, Measurement]) -> tuple[View, ...]:
-    return tuple(
-        View(field=field, box=pictures.whole(each.picture), pixel_um=float(each.picture.sample_pixel_um))
-        for field, each in measured.items()
-        if each.picture
-    )
-
-
-def _store(folder: Path, field: int, measured: Measurement) -> None:
-    contents.write_measurement(folder, field, measured)
-    if (
-        measured.picture
-    ):  # unmarked: the screen draws the marks, so that they stay sharp and follow the review
-        contents.picture_path(folder, field).write_bytes(pictures.jpeg(measured.picture.phase))
-
-
 def _share(source: Path, target: Path) -> None:
     try:
         os.link(source, target)
     except OSError:  # FAT has no links
         shutil.copyfile(source, target)
-
-
-def _write(folder: Path, record: Record, analysis: Analysis, result: Result) -> None:
-    cells, places = result.cells, np.zeros(len(result.cells), contents.PLACES)
-    for name in ("cell", "x_px", "y_px", "dry_mass_pg", "lopsidedness", "probability"):
-        places[name] = cells[name]
-    places["field"] = cells["field"] + 1
-    places["counted"], places["flagged"] = cells["label"] != "excluded", cells["label"] == "infected"
-    contents.write_places(folder, places)
-    contents.write_evidence(folder, evidence.gather(result.fields, cells, evidence.likeliest_first(cells)))
-    if result.calibration:
-        (folder / contents.CALIBRATION).write_bytes(stored.encode(result.calibration))
-    (folder / ANALYSIS).write_bytes(stored.encode(analysis))
-    reports.write(folder / "automatic", record, analysis, result)

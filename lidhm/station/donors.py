@@ -122,7 +122,7 @@ def saved_as(record: Record) -> Calibration | None:
 
 def calibrate(records: Records, record: Record, progress: Progress) -> Calibration:
     """Make a donor's record the calibration in use, or say why that donor will not do."""
-    if record.entry.kind != "donor":
+    if record.of_holograms("calibrate").entry.kind != "donor":
         raise ConflictError(
             f"Record {record.number} is a sample. Only a healthy donor's record can calibrate."
         )

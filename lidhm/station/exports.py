@@ -1,5 +1,6 @@
 """Records as CSV, a piece at a time, so that a long history needs little memory."""
 
+import codecs
 import csv
 import io
 from collections.abc import Callable, Iterator, Sequence
@@ -9,29 +10,35 @@ from typing import Any
 
 from lidhm.files.access import explained
 from lidhm.files.tables import csv_text
-from lidhm.records.model import ConflictError, Record
+from lidhm.records.model import ConflictError, Record, stamp
 from lidhm.report.summary import COLUMNS
+from lidhm.station import smear_exports
 from lidhm.station.station import Station
 
+_BOM = codecs.BOM_UTF8  # spreadsheets need it to read a name such as Zoë
 _TRUTHS = {True: "infected", False: "uninfected", None: ""}
 _LEADING = ("status", "parasitemia_pct", "ci95_low_pct", "ci95_high_pct", "cells_counted", "cells_flagged")
 _OF_A_PERSON = ("cells_confirmed", "cells_rejected")
 
 
-def results(station: Station, chosen: Sequence[Record]) -> Iterator[str]:
+def results(station: Station, chosen: Sequence[Record]) -> Iterator[bytes]:
     """One row for each sample, with the reviewed result beside the automatic one."""
-    rows = [_row(record) for record in chosen if record.entry.kind == "sample"]
-    if not rows:
-        raise ConflictError("There is no sample to export.")
-    return iter([csv_text({name: [row[name] for row in rows] for name in rows[0]})])
+    return _table([_row(record) for record in chosen if record.entry.kind == "sample"], "sample")
 
 
-def labels(station: Station, chosen: Sequence[Record]) -> Iterator[str]:
+def smears(station: Station, chosen: Sequence[Record]) -> Iterator[bytes]:
+    """The same for stained smears. Their parasitemia includes rings, so they have a table of their own."""
+    rows = [_identity(each) | smear_exports.columns(each) for each in chosen if each.entry.kind == "smear"]
+    return _table(rows, "smear")
+
+
+def labels(station: Station, chosen: Sequence[Record]) -> Iterator[bytes]:
     """The samples' `cells.csv` with the operator's verdicts, as `lidhm train` reads it.
 
     Of several samples, only the reviewed ones are taken.
     """
     chosen = [record for record in chosen if record.analysis and (record.verdicts or len(chosen) == 1)]
+    chosen = [record for record in chosen if record.entry.kind != "smear"]
     if not chosen:
         raise ConflictError("There is no reviewed sample to export.")
     if len({record.entry.simulated for record in chosen}) > 1:
@@ -50,7 +57,8 @@ def labels(station: Station, chosen: Sequence[Record]) -> Iterator[str]:
         for record in chosen
     ]
 
-    def pieces() -> Iterator[str]:
+    def pieces() -> Iterator[bytes]:
+        yield _BOM
         for record, path, said in zip(chosen, paths, verdicts, strict=True):
             extra = {"sample": f"record-{record.number}", "simulated": _yes(record.entry.simulated)}
             writer = csv.DictWriter(text := io.StringIO(), [*names, "truth", *extra])
@@ -60,15 +68,28 @@ def labels(station: Station, chosen: Sequence[Record]) -> Iterator[str]:
                 writer.writerows(
                     row | extra | {"truth": _TRUTHS[said.get((row["field"], row["cell"]))]} for row in reader
                 )
-            yield text.getvalue()
+            yield text.getvalue().encode()
 
     return pieces()
 
 
-TABLES: dict[str, Callable[[Station, Sequence[Record]], Iterator[str]]] = {
-    "results": results,
-    "labels": labels,
+FILES: dict[str, Callable[[Station, Sequence[Record]], Iterator[bytes]]] = {
+    "results.csv": results,
+    "labels.csv": labels,
+    "smears.csv": smears,
+    "smear-labels.zip": smear_exports.labels,
 }
+
+
+def stamped(name: str) -> str:
+    """What one of `FILES` is saved as."""
+    return f"lidhm-{Path(name).stem}-{stamp()}{Path(name).suffix}"
+
+
+def _table(rows: list[dict[str, Any]], of: str) -> Iterator[bytes]:
+    if not rows:
+        raise ConflictError(f"There is no {of} to export.")
+    return iter([_BOM + csv_text({name: [row[name] for row in rows] for name in rows[0]}).encode()])
 
 
 @contextmanager
@@ -77,16 +98,22 @@ def _reader(path: Path) -> Iterator[csv.DictReader]:
         yield csv.DictReader(file)
 
 
+def _identity(record: Record) -> dict[str, Any]:
+    return {
+        "record": record.number,
+        "created_utc": record.created.removesuffix("+00:00").replace("T", " "),
+        "sample_id": record.entry.sample_id,
+        "operator": record.entry.operator,
+    }
+
+
 def _row(record: Record) -> dict[str, Any]:
     entry = record.entry
     automatic, reviewed = (
         each.columns() if each else dict.fromkeys(COLUMNS) for each in (record.automatic, record.reviewed)
     )
     row = {
-        "record": record.number,
-        "created_utc": record.created.removesuffix("+00:00").replace("T", " "),
-        "sample_id": entry.sample_id,
-        "operator": entry.operator,
+        **_identity(record),
         "simulated": _yes(entry.simulated),
         "calibration": entry.calibration,
         "fields": len(record.included),

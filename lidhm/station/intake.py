@@ -5,6 +5,7 @@ import math
 import os
 import secrets
 import shutil
+from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 from typing import IO, Annotated, Any
 
@@ -17,8 +18,8 @@ from lidhm.core.text import printable
 from lidhm.files import formats
 from lidhm.files.images import read_holograms, write_hologram
 from lidhm.instrument.microscope import Capture
-from lidhm.records.model import ConflictError, Entry, Kind, Label, Request
-from lidhm.records.store import Records, check_room
+from lidhm.records.model import ConflictError, Entry, HologramKind, Label, Request
+from lidhm.records.store import Frame, Records, check_room
 from lidhm.station import donors, frames
 
 MAX_TEXT = 64
@@ -31,7 +32,7 @@ RecordNumber = Annotated[int, Meta(ge=1, le=2**62)]
 class Order(Struct, kw_only=True, forbid_unknown_fields=True):
     """What the next frame is of: a new sample or donor, or a further field of record `add_to`."""
 
-    kind: Kind = "sample"
+    kind: HologramKind = "sample"
     sample_id: str = ""
     operator: str = ""
     calibration: str | None = None  # None is the one in use
@@ -47,10 +48,9 @@ class Order(Struct, kw_only=True, forbid_unknown_fields=True):
 
 def admit(records: Records, order: Order, *, simulated: bool) -> Entry:
     """Refuse, before any light is spent, what could not be stored or judged."""
-    if records.shelf.spare_bytes() < CAPTURE_BYTES:
-        raise ConflictError("The card is full. Move old frames to a USB drive, or delete records.")
+    check_card(records)
     if order.add_to:
-        record = records.index.get(order.add_to)
+        record = records.index.get(order.add_to).of_holograms("be pooled with holograms")
         if record.entry.simulated != simulated:
             raise ConflictError("Simulated and real fields cannot be pooled into one sample.")
         check_room(record)
@@ -67,6 +67,11 @@ def admit(records: Records, order: Order, *, simulated: bool) -> Entry:
     )
 
 
+def check_card(records: Records) -> None:
+    if records.shelf.spare_bytes() < CAPTURE_BYTES:
+        raise ConflictError("The card is full. Move old frames to a USB drive, or delete records.")
+
+
 def store_capture(
     records: Records, capture: Capture, entry: Entry, add_to: int | None
 ) -> tuple[int, Request]:
@@ -74,7 +79,7 @@ def store_capture(
     label = _label(entry, file="frame.tif", blank=blank, notes=tuple(capture.notes))
     with records.shelf.scratch() as scratch:
         write_hologram(scratch / label.file, capture.pixels, capture.sidecar)
-        return _store(records, scratch, label, add_to)
+        return store(records, [Frame(scratch, label)], add_to)
 
 
 def store_upload(
@@ -82,10 +87,9 @@ def store_upload(
 ) -> tuple[int, Request]:
     """The file is kept as it came, under a name of ours, once it has been read as a hologram."""
     _check_sidecar_name(PureWindowsPath(name), PureWindowsPath(sidecar_name))
-    name = _line(PureWindowsPath(name).name)[-MAX_TEXT:]
-    suffix = Path(name).suffix.lower()
+    name = file_name(PureWindowsPath(name))
     with records.shelf.scratch() as scratch:
-        path = scratch / f"frame{suffix if suffix in formats.SUFFIXES else ''}"
+        path = frame_path(scratch, name)
         for stream, target in ((image, path), (sidecar, path.with_suffix(".json"))):
             if stream is not None:
                 with target.open("wb") as file:
@@ -96,7 +100,7 @@ def store_upload(
             message = str(error).replace(f"{scratch}{os.sep}", "").replace("frame.json", "Its sidecar")
             raise FileError(message.replace(path.name, name, 1)) from error
         label = _label(admit(records, order, simulated=simulated), file=path.name, uploaded_as=name)
-        return _store(records, scratch, label, order.add_to)
+        return store(records, [Frame(scratch, label)], order.add_to)
 
 
 def typed(text: str) -> str:
@@ -106,8 +110,17 @@ def typed(text: str) -> str:
     return line
 
 
-def _store(records: Records, folder: Path, label: Label, add_to: int | None) -> tuple[int, Request]:
-    return (add_to, records.offer_field(add_to, folder, label)) if add_to else records.create(folder, label)
+def file_name(path: PureWindowsPath) -> str:
+    return _line(path.name)[-MAX_TEXT:]
+
+
+def frame_path(folder: Path, name: str) -> Path:
+    suffix = Path(name).suffix.lower()
+    return folder / f"frame{suffix if suffix in formats.SUFFIXES else ''}"
+
+
+def store(records: Records, new: Sequence[Frame], add_to: int | None) -> tuple[int, Request]:
+    return (add_to, records.offer_fields(add_to, *new)) if add_to else records.create(*new)
 
 
 def _check_sidecar_name(image: PureWindowsPath, sidecar: PureWindowsPath) -> None:

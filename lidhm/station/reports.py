@@ -58,11 +58,14 @@ def briefly_named(measured: Measurement, field: int) -> Measurement:
     return _named(measured, f"Field {field}")
 
 
-def write(folder: Path, record: Record, analysis: Analysis, result: Result, *notes: str) -> None:
+def origin(record: Record, analysis: Analysis) -> str:
     by = f" by {analysis.entry.operator}" if analysis.entry.operator else ""
-    origin = f"Record {record.number}, made{by} at {record.created[:16].replace('T', ' ')} UTC."
+    return f"Record {record.number}, made{by} at {record.created[:16].replace('T', ' ')} UTC."
+
+
+def write(folder: Path, record: Record, analysis: Analysis, result: Result, *notes: str) -> None:
     folder.mkdir(exist_ok=True)
-    report.write(dataclasses.replace(result, notes=(origin, *notes, *result.notes)), folder)
+    report.write(dataclasses.replace(result, notes=(origin(record, analysis), *notes, *result.notes)), folder)
 
 
 def update_banners(folder: Path, record: Record, analysis: Analysis) -> None:

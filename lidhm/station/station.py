@@ -3,18 +3,17 @@
 import ctypes
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from msgspec.structs import replace
 
 from lidhm.calibration import store as calibrations
 from lidhm.core.errors import CalibrationError, LidhmError
 from lidhm.core.progress import Progress
-from lidhm.diagnosis.result import Result
 from lidhm.files.settings import resolve
 from lidhm.instrument import settings as instrument_settings
 from lidhm.instrument.microscope import open_microscope
@@ -28,6 +27,7 @@ from lidhm.station.camera import CameraThread
 from lidhm.station.intake import Order
 from lidhm.station.jobs import Job, Worker
 from lidhm.station.review import Reviewer
+from lidhm.station.smear_intake import Photo, SmearOrder, store_photographs
 
 BUTTON_ORDER_LASTS_S = 10
 """A screen renews its order. One that was closed must not claim the next sample."""
@@ -72,12 +72,12 @@ class Station:
         """Capture and store one frame, on the caller's time. Returns its record's number and request."""
         entry = intake.admit(self.records, order, simulated=self.simulated)
         if order.add_to:
-            self._check_ready(self.records.index.get(order.add_to))
+            self.analyst.check_ready(self.records.index.get(order.add_to))
         capture = self.camera.call(partial(self.camera.microscope.capture, progress))
         progress("Storing the frame", 0)
         return intake.store_capture(self.records, capture, entry, order.add_to)
 
-    def analyse(self, number: int, request: Request, progress: Progress) -> Result | None:
+    def analyse(self, number: int, request: Request, progress: Progress) -> Any:
         """Carry a request out, on the caller's time."""
         self._settle(number)  # so that the analysis that is replaced keeps its whole review
         try:
@@ -115,27 +115,35 @@ class Station:
     ) -> Job:
         """The frame is stored by the time that this returns."""
         if order.add_to:
-            self._check_ready(self.records.index.get(order.add_to))
+            self.analyst.check_ready(self.records.index.get(order.add_to))
         return self._analysis(*intake.store_upload(self.records, order, name, image, sidecar, sidecar_name))
+
+    def upload_smear(self, order: SmearOrder, photos: Sequence[Photo]) -> Job:
+        """The photographs are stored by the time that this returns."""
+        if order.add_to:
+            self.analyst.check_ready(self.records.index.get(order.add_to))
+        return self._analysis(*store_photographs(self.records, order, photos))
 
     def analyse_again(self, number: int, calibration: str | None, by: str = "") -> Job:
         """From the frames, with today's settings, and with another calibration if one is named."""
         request = Request(action="again", calibration=calibration or None, by=intake.typed(by))
-        self._check_ready(self.records.index.get(number), request)
+        self.analyst.check_ready(self.records.index.get(number), request)
         return self._ask(number, request)
 
     def include_field(self, number: int, field: int, included: bool, by: str = "") -> Job:
         """Take a field out of a record, or put it back. Its frame and its verdicts stay either way."""
         with self.records.holding(number) as record:
             if record.field(field).included == included or any(
-                each.field == field for each in record.requests
+                field in each.fields for each in record.requests
             ):
                 raise ConflictError(f"Field {field} is already {'in' if included else 'out'}, or on its way.")
             if included:
                 check_room(record)
             elif len(record.included) == 1:
                 raise ConflictError("A record needs at least one field. Delete the record instead.")
-            request = Request(action="put_back" if included else "take_out", field=field, by=intake.typed(by))
+            request = Request(
+                action="put_back" if included else "take_out", fields=(field,), by=intake.typed(by)
+            )
             return self._ask(number, request)
 
     def correct(self, number: int, by: str = "", **values: str) -> Record:
@@ -160,8 +168,9 @@ class Station:
         infected: bool | None,
         by: str = "",
         shown: int | None = None,
+        kind: str = "",
     ) -> Record:
-        record = self.reviewer.judge(number, field, cell, infected, intake.typed(by), shown)
+        record = self.reviewer.judge(number, field, cell, infected, intake.typed(by), shown, kind)
         self.worker.wake()
         return record
 
@@ -201,11 +210,6 @@ class Station:
         with suppress(MissingError):
             self.reviewer.settle(unsettled[self._turn % len(unsettled)], pause=True)
         return True
-
-    def _check_ready(self, record: Record, again: Request | None = None) -> None:
-        """Refuse now, before any light is spent, what would fail for want of a frame or a calibration."""
-        donors.of_record(self.records.shelf, record, again.calibration if again else None)
-        self.analyst.check_frames(record, again=bool(again))
 
     def _ask(self, number: int, request: Request) -> Job:
         self.records.change(number, lambda record: replace(record, requests=(*record.requests, request)))

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from lidhm.core.progress import Progress
 from lidhm.files.output import staged
 from lidhm.instrument import device
-from lidhm.records.model import MissingError, stamp
+from lidhm.records.model import MissingError
 from lidhm.records.shelf import flush
 from lidhm.records.store import Records
 from lidhm.report.wording import count
@@ -42,10 +42,9 @@ def move_frames(records: Records, drive: device.Drive, older_than_days: int, pro
     return f"Moved {count(len(chosen), 'frame')} to {drive.name}."
 
 
-def save_table(table: str, pieces: Iterator[str], drive: device.Drive, progress: Progress) -> str:
-    name = f"lidhm-{table}-{stamp()}.csv"
+def save_export(name: str, pieces: Iterator[bytes], drive: device.Drive, progress: Progress) -> str:
     with staged(drive.path / "lidhm-exports") as scratch:
-        with (scratch / name).open("w", encoding="utf-8-sig", newline="") as file:
+        with (scratch / name).open("wb") as file:
             for piece in pieces:
                 progress(f"Saving to {drive.name}", 0)
                 file.write(piece)

@@ -16,7 +16,7 @@ from lidhm.records.model import ConflictError, MissingError
 from lidhm.report import evidence
 from lidhm.station.jobs import explain
 from lidhm.station.station import Station
-from lidhm.web import calibration_routes, instrument_routes, record_routes
+from lidhm.web import calibration_routes, instrument_routes, record_routes, smear_routes
 from lidhm.web.access import Guard, protect
 from lidhm.web.exchange import UPLOAD_LIMIT_BYTES, answer
 
@@ -37,6 +37,7 @@ def create_app(station: Station, password: str | None = None) -> Flask:
     app.register_blueprint(calibration_routes.routes, url_prefix="/api")
     app.register_blueprint(instrument_routes.routes, url_prefix="/api")
     app.register_blueprint(record_routes.routes, url_prefix="/api")
+    app.register_blueprint(smear_routes.routes, url_prefix="/api")
     return app
 
 

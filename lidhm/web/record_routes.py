@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -15,7 +14,7 @@ from werkzeug.exceptions import BadRequest
 
 from lidhm.assay.growth import TimePoint, growth
 from lidhm.records import contents
-from lidhm.records.model import Analysis, MissingError, Part, Record, stamp
+from lidhm.records.model import Analysis, MissingError, Part, Record
 from lidhm.report.experiments import RINGS_UNSEEN, growth_sentence
 from lidhm.report.summary import Summary
 from lidhm.station import donors, exports, upkeep
@@ -29,7 +28,8 @@ routes = Blueprint("records", __name__)
 _NUMBER = f"int(max={2**62})"  # SQLite has no larger
 _RECORD = f"/records/<{_NUMBER}:number>"
 _FILE = "<any(automatic, reviewed):part>/<any('report.html', 'result.json', 'cells.csv'):name>"
-_TABLE = f"/exports/<any({', '.join(exports.TABLES)}):table>.csv"
+_CELL = f"{_RECORD}/cells/<{_NUMBER}:field>/<{_NUMBER}:cell>"
+_EXPORT = f"/exports/<any({', '.join(map(repr, exports.FILES))}):name>"
 
 
 class Search(Struct, forbid_unknown_fields=True):
@@ -46,12 +46,17 @@ class Selection(Struct, forbid_unknown_fields=True):
     drive: str = ""
 
 
+class Listing(Struct, forbid_unknown_fields=True):
+    all: bool = False
+
+
 class Signed(Struct, kw_only=True, forbid_unknown_fields=True):
     by: str = ""  # for the audit trail
 
 
 class Judgement(Signed, kw_only=True):
     infected: bool | None
+    kind: str = ""
     analysis: int | None = None
 
 
@@ -125,6 +130,7 @@ def fields(number: int) -> Response:
             {
                 "field": each.number,
                 "created": each.label.created,
+                "uploaded_as": each.label.uploaded_as,
                 "included": each.included,
                 "moved": each.moved,
                 "cells_counted": counted.get(each.number),
@@ -142,7 +148,12 @@ def include_field(number: int, field: int) -> Response:
 
 @routes.get(f"{_RECORD}/cells")
 def cells(number: int) -> Response:
-    return answer(station().reviewer.cells(_get(number)))
+    return answer(station().reviewer.cells(_get(number), every=query(Listing).all))
+
+
+@routes.get(f"{_CELL}/picture")
+def closeup(number: int, field: int, cell: int) -> Response:
+    return Response(station().reviewer.closeup(_get(number), field, cell), mimetype="image/png")
 
 
 @routes.get(f"{_RECORD}/evidence")
@@ -150,10 +161,11 @@ def evidence(number: int) -> Response:
     return answer(contents.read_evidence(_current_folder(number)))
 
 
-@routes.put(f"{_RECORD}/cells/<{_NUMBER}:field>/<{_NUMBER}:cell>")
+@routes.put(_CELL)
 def review(number: int, field: int, cell: int) -> Response:
     said = body(Judgement)
-    return answer(_record(station().review(number, field, cell, said.infected, said.by, said.analysis)))
+    judged = station().review(number, field, cell, said.infected, said.by, said.analysis, said.kind)
+    return answer(_record(judged))
 
 
 @routes.post(f"{_RECORD}/analysis")
@@ -204,18 +216,19 @@ def report_file(number: int, part: Part, name: str, analysis: int | None = None)
     return response
 
 
-@routes.get(_TABLE)
-def download_table(table: str) -> Response:
-    # Spreadsheets need the byte-order mark to read a name such as Zoë.
-    response = Response(chain("\ufeff", _table(table, query(Selection))), mimetype="text/csv")
-    response.headers.set("Content-Disposition", "attachment", filename=f"lidhm-{table}-{stamp()}.csv")
+@routes.get(_EXPORT)
+def download_export(name: str) -> Response:
+    mimetype = "text/csv" if name.endswith(".csv") else "application/zip"
+    response = Response(_export(name, query(Selection)), mimetype=mimetype)
+    response.headers.set("Content-Disposition", "attachment", filename=exports.stamped(name))
     return response
 
 
-@routes.post(_TABLE)
-def save_table(table: str) -> Response:
+@routes.post(_EXPORT)
+def save_export(name: str) -> Response:
     selection = body(Selection)
-    work = partial(upkeep.save_table, table, _table(table, selection), upkeep.drive_named(selection.drive))
+    pieces, drive = _export(name, selection), upkeep.drive_named(selection.drive)
+    work = partial(upkeep.save_export, exports.stamped(name), pieces, drive)
     return started(station().worker.submit(Job(title="Export"), work))
 
 
@@ -235,9 +248,9 @@ def _search(asked: Search | Selection, **page: Any) -> list[Record]:
     return station().records.index.search(asked.q, zone=zone, **page)
 
 
-def _table(table: str, selection: Selection) -> Iterator[str]:
+def _export(name: str, selection: Selection) -> Iterator[bytes]:
     chosen = [_get(selection.record)] if selection.record else _search(selection)
-    return exports.TABLES[table](station(), chosen[::-1])
+    return exports.FILES[name](station(), chosen[::-1])
 
 
 def _file(path: Path, name: str) -> Response:
@@ -291,4 +304,7 @@ def _analysis(record: Record, analysis: Analysis) -> dict[str, Any]:
 
 
 def _summary(summary: Summary | None) -> dict[str, Any] | None:
-    return asdict(summary) | {"words": summary.words(), "remarks": summary.remarks} if summary else None
+    if summary is None:
+        return None
+    stages = {"stages": summary.smear.stage_words()} if summary.smear else {}
+    return asdict(summary) | {"words": summary.words() | stages, "remarks": summary.remarks}

@@ -19,7 +19,9 @@ from lidhm.instrument import clock
 from lidhm.instrument.microscope import SimulatedMicroscope
 from lidhm.instrument.simulated import SLIDES
 from lidhm.records.model import ConflictError
-from lidhm.report import wording
+from lidhm.records.store import MAX_FIELDS
+from lidhm.report import smear_counts, wording
+from lidhm.smear import extras
 from lidhm.station import donors
 from lidhm.station.intake import Order
 from lidhm.web.exchange import UPLOAD_LIMIT_BYTES, answer, body, station
@@ -73,6 +75,9 @@ def status() -> Response:
         "zone": clock.zone(),
         "notices": notices,
         "cautions": wording.CAUTIONS,
+        "reads_smears": extras.installed("smear"),
+        "smear_cautions": smear_counts.CAUTIONS,
+        "smear_photographs": MAX_FIELDS["smear"],
         "donor_cells": LEAST_DONOR_CELLS,
         "upload_limit_bytes": UPLOAD_LIMIT_BYTES,
     }

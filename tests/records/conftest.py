@@ -6,6 +6,7 @@ import pytest
 
 from lidhm.core.clock import now
 from lidhm.records.model import Entry, Label
+from lidhm.records.store import Frame
 
 
 @pytest.fixture(autouse=True)
@@ -23,8 +24,8 @@ def add():
         with records.shelf.scratch() as scratch:
             (scratch / label.file).write_bytes(content)
             if number:
-                return records.offer_field(number, scratch, label)
-            return records.create(scratch, label)[0]
+                return records.offer_fields(number, Frame(scratch, label))
+            return records.create(Frame(scratch, label))[0]
 
     return add
 

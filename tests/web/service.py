@@ -32,7 +32,7 @@ def quick(monkeypatch):
         return _measured[key]
 
     monkeypatch.setattr(simulation, "simulate", _simulated)
-    monkeypatch.setattr("lidhm.station.analysis.measure", remembering)
+    monkeypatch.setattr("lidhm.station.holograms.measure", remembering)
     monkeypatch.setattr("lidhm.station.review._PAUSE_S", 0)
 
 

@@ -10,7 +10,7 @@ import zlib
 import pytest
 
 from lidhm.calibration import store as calibrations
-from lidhm.station import analysis, donors
+from lidhm.station import donors, holograms
 from tests.web.service import running
 
 
@@ -32,14 +32,14 @@ def meanwhile(monkeypatch):
     """Do something in the middle of the next analysis."""
 
     def arrange(action):
-        measure = analysis.measure
+        measure = holograms.measure
 
         def interrupted(*arguments):
-            monkeypatch.setattr(analysis, "measure", measure)
+            monkeypatch.setattr(holograms, "measure", measure)
             action()
             return measure(*arguments)
 
-        monkeypatch.setattr(analysis, "measure", interrupted)
+        monkeypatch.setattr(holograms, "measure", interrupted)
 
     return arrange
 

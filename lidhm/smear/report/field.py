@@ -1,56 +1,35 @@
 """What `lidhm smear field` writes and prints."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import msgspec
 
 from lidhm import __version__
 from lidhm.counting.parasitemia import Parasitemia
 from lidhm.files import stored
 from lidhm.files.tables import csv_text
 from lidhm.report import page, wording
+from lidhm.report.smear_counts import CAUTIONS, HEADLINES, STAGE_NAMES, Share, SmearCounts, meaning
+from lidhm.report.summary import Summary
 from lidhm.smear.counting import GROUPS
 from lidhm.smear.field import LEFT_OUT, SmearResult, is_confirmed
 from lidhm.smear.kinds import INFECTED
 from lidhm.smear.report import pictures, tables
 
+if TYPE_CHECKING:
+    from lidhm.smear.model import Model
+
 FORMAT_VERSION = 1
 SHOWN_PHOTOS = 12
 SHOWN_FLAGGED = 300
 
-# A stain shows rings too, so the hologram's "late-stage" would mislead here.
-HEADLINES = {
-    "detected": "Parasites detected",
-    "not_detected": "Not detected above false alarms",
-    "withheld": "Result withheld",
-    "invalid": "Unusable photograph",
-}
-MEANINGS = {
-    "detected": "More cells are flagged than false alarms explain.",
-    "not_detected": "False alarms could explain every flagged cell. This does not rule malaria out.",
-    "withheld": "Cells were found, but no parasitemia can be trusted.",
-    "invalid": "No cell could be counted.",
-}
-CAUTIONS = (
-    "A light infection cannot be told from false alarms. Look at the flagged cells.",
-    "The model does not name the species.",
-    wording.RESEARCH_USE,
-)
-_STAGE_ROWS = {
-    "asexual": "Asexual stages",
-    "ring": "Rings",
-    "trophozoite": "Trophozoites",
-    "schizont": "Schizonts",
-    "gametocyte": "Gametocytes",
-}
 
-
-def write(result: SmearResult, folder: Path) -> None:
-    """result.json, cells.csv, report.html and, if there are verdicts, boxes.csv."""
+def write(result: SmearResult, folder: Path, model: "Model | None" = None, name: str = "") -> None:
+    """result.json, cells.csv and report.html. With the `model`, the report shows where it looked."""
     summary = as_dict(result)
     (folder / "result.json").write_bytes(stored.encode(summary))
     (folder / "cells.csv").write_bytes(csv_text(tables.cells(result)).encode(errors="replace"))
-    if any(reading.verdict for reading in result.readings):
-        (folder / "boxes.csv").write_bytes(csv_text(tables.training_boxes(result)).encode(errors="replace"))
 
     candidates = sorted(
         (
@@ -70,19 +49,19 @@ def write(result: SmearResult, folder: Path) -> None:
     html = page.render(
         "smear_field.html",
         result=result,
+        name=name,
         summary=summary,
+        figure=result.count and _share(result.count.total).words()["parasitemia"],
         per_ul=_rounded,
         headline=HEADLINES[result.status],
         meaning=_meaning(result),
         cautions=CAUTIONS,
         stages=_stage_rows(result),
         gallery=[
-            pictures.candidate(result.model, *cell, explained=rank < pictures.EXPLAINED)
+            pictures.candidate(*cell, model if rank < pictures.EXPLAINED else None)
             for rank, cell in enumerate(flagged[:SHOWN_FLAGGED])
         ],
-        doubtful=[
-            pictures.candidate(result.model, *cell, explained=False) for cell in others[: pictures.GALLERY]
-        ],
+        doubtful=[pictures.candidate(*cell) for cell in others[: pictures.GALLERY]],
         photos=[pictures.marked(photograph) for photograph in result.photographs[:SHOWN_PHOTOS]],
     )
     (folder / "report.html").write_bytes(html.encode(errors="replace"))
@@ -131,6 +110,20 @@ def as_dict(result: SmearResult) -> dict[str, Any]:
     }
 
 
+def summary_of(result: SmearResult) -> Summary:
+    """As a record keeps it."""
+    figures, count = stored.plain(as_dict(result)), result.count
+    shared = {name: figures[name] for name in Summary.__struct_fields__ if name in figures}
+    counts = SmearCounts(
+        result.model.name,
+        _share(count.total) if count else None,
+        {name: _share(each) for name, each in count.groups.items()} if count else {},
+    )
+    used = sum(not each.problems for each in result.photographs)
+    brief = msgspec.convert(shared | {"fields": len(result.photographs), "fields_counted": used}, Summary)
+    return msgspec.structs.replace(brief, smear=counts)
+
+
 def as_text(result: SmearResult) -> str:
     lines, summary = [f"{HEADLINES[result.status]}. {_meaning(result)}"], as_dict(result)
     if result.count:
@@ -145,10 +138,11 @@ def as_text(result: SmearResult) -> str:
 
 
 def _meaning(result: SmearResult) -> str:
-    if not (confirmed := sum(map(is_confirmed, result.readings))):
-        return MEANINGS[result.status]
-    seen = f"{wording.count(confirmed, 'parasite')} confirmed by eye"
-    return f"{seen}." if result.count else f"{seen}, but no parasitemia can be trusted."
+    return meaning(result.status, sum(map(is_confirmed, result.readings)), bool(result.count))
+
+
+def _share(share: Parasitemia) -> Share:
+    return Share(share.detected, float(100 * share.best), (float(100 * share.low), float(100 * share.high)))
 
 
 def _scaled(
@@ -188,5 +182,5 @@ def _stage_rows(result: SmearResult) -> list[tuple[str, int, str]]:
             sum(stage in GROUPS[key] for stage in stages),
             _figure(result.count.groups[key], result.red_cells_per_ul),
         )
-        for key, name in _STAGE_ROWS.items()
+        for key, name in STAGE_NAMES.items()
     ]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -9,8 +10,10 @@ from PIL import ImageColor
 
 from lidhm.report import pictures
 from lidhm.smear import inputs, patches
-from lidhm.smear.model import Model
 from lidhm.smear.photograph import Photograph, Reading
+
+if TYPE_CHECKING:
+    from lidhm.smear.model import Model
 
 GALLERY = 24
 EXPLAINED = 12  # of a field's flagged cells; each costs as much as half a photograph's cells
@@ -29,7 +32,7 @@ class Tile:
     explained: bool = True
 
 
-def tile(model: Model, crop: np.ndarray, probability: float, label: str, place: str) -> Tile:
+def tile(model: "Model", crop: np.ndarray, probability: float, label: str, place: str) -> Tile:
     """For a framed crop."""
     shown = inputs.resized(crop, _SIDE_PX)
     evidence = model.evidence(model.prepare(crop))
@@ -39,11 +42,11 @@ def tile(model: Model, crop: np.ndarray, probability: float, label: str, place: 
     return Tile(_jpeg(_beside(shown, evidence)), f"{label} {probability:.2f}", place)
 
 
-def candidate(model: Model, reading: Reading, path: Path, explained: bool) -> Tile:
-    """For a cell of a field."""
+def candidate(reading: Reading, path: Path, model: "Model | None" = None) -> Tile:
+    """For a cell of a field. With the `model`, it is explained."""
     assert reading.closeup
     shown = reading.closeup.picture
-    if explained:
+    if model:
         shown = _beside(shown, model.evidence(reading.closeup.prepared))
     called = (
         (reading.stage or "parasitized")
@@ -52,7 +55,7 @@ def candidate(model: Model, reading: Reading, path: Path, explained: bool) -> Ti
     )
     place = "{} at {:.0f}, {:.0f}".format(path.name, *reading.cell.centre_px)
     verdict = f". By eye: {reading.verdict}" if reading.verdict else ""
-    return Tile(_jpeg(shown), f"{called} {reading.probability:.2f}{verdict}", place, explained)
+    return Tile(_jpeg(shown), f"{called} {reading.probability:.2f}{verdict}", place, bool(model))
 
 
 def marked(photograph: Photograph) -> bytes:

@@ -13,6 +13,7 @@ import { deviceScreen } from "./screens/device.js";
 import { historyScreen } from "./screens/history.js";
 import { reportScreen, resultScreen } from "./screens/result.js";
 import { reviewScreen } from "./screens/review.js";
+import { smearScreen } from "./screens/smear.js";
 import { trendScreen } from "./screens/trend.js";
 
 const TABS = { capture: "Capture", history: "History", calibrate: "Calibrate", device: "Device" };
@@ -24,6 +25,7 @@ const ROUTES = [
   [/^records\/(\d+)\/details$/, "history", detailsScreen],
   [/^records\/(\d+(?:\/analyses\/\d+)?)\/report$/, "history", reportScreen],
   [/^records\/(\d+)\/trend$/, "history", trendScreen],
+  [/^smears\/(\d+|new)$/, "history", smearScreen],
   [/^calibrate$/, "calibrate", calibrationsScreen],
   [/^donors\/(\d+|new)$/, "calibrate", donorScreen],
   [/^device$/, "device", deviceScreen],

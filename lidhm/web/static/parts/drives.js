@@ -60,10 +60,10 @@ export const saveFile = (route) => attempt(async () => {
 });
 
 // `selection` is { q } for a search, or { record } for one record.
-export const exportTable = (table, selection) => attempt(async () => {
+export const exportTable = (file, selection) => attempt(async () => {
   const drive = await destination();
-  if (drive === BROWSER) return download(`exports/${table}.csv?${new URLSearchParams(selection)}`);
-  if (drive) await runJob(() => api("POST", `exports/${table}.csv`, { ...selection, drive }));
+  if (drive === BROWSER) return download(`exports/${file}?${new URLSearchParams(selection)}`);
+  if (drive) await runJob(() => api("POST", `exports/${file}`, { ...selection, drive }));
 });
 
 // The instrument has no printer, and a browser makes its own PDF when it prints. `query` follows each file's name.
@@ -73,19 +73,33 @@ export function reportButtons(folder, iframe, query = "") {
   return [save("Report", "report.html"), save("JSON", "result.json"), button("Print", () => iframe.contentWindow.print(), { kind: "primary" })];
 }
 
-export async function uploadFromDrive(order) {
+// Walks a drive's folders until one of the options that `offer` makes of a folder's pictures is chosen.
+async function browse(offer) {
   const drive = await chooseDrive("Open from");
   for (let folder = []; drive; ) {
     const { folders, frames, left_out } = await get(onDrive(drive, `frames?${new URLSearchParams({ folder: folder.join("/") })}`));
     const choice = await choose(folder.at(-1) ?? `USB drive ${drive}`, [
-      folder.length > 0 && { label: "Back", detail: folder.at(-2) ?? `USB drive ${drive}`, value: { folder: folder.slice(0, -1) } },
-      ...folders.map((name) => ({ label: name, detail: "Folder", value: { folder: [...folder, name] } })),
-      ...frames.map((name) => ({ label: name, value: { path: [...folder, name].join("/") } })),
-      !frames.length && { label: "There is no hologram in this folder." },
+      folder.length > 0 && { label: "Back", detail: folder.at(-2) ?? `USB drive ${drive}`, value: { open: folder.slice(0, -1) } },
+      ...folders.map((name) => ({ label: name, detail: "Folder", value: { open: [...folder, name] } })),
+      ...offer(folder, frames),
       left_out > 0 && { label: `${count(left_out, "more name")} cannot be listed. Put them in another folder.` },
     ]);
-    if (!choice) return;
-    if (choice.path) return runJob(() => api("POST", onDrive(drive, "uploads"), { path: choice.path, order }));
-    folder = choice.folder;
+    if (!choice?.open) return choice && [drive, choice];
+    folder = choice.open;
   }
 }
+
+async function sendFromDrive(route, order, offer) {
+  const [drive, choice] = (await browse(offer)) ?? [];
+  if (choice) return runJob(() => api("POST", onDrive(drive, route), { ...choice, order }));
+}
+
+export const uploadFromDrive = (order) => sendFromDrive("uploads", order, (folder, frames) => [
+  ...frames.map((name) => ({ label: name, value: { path: [...folder, name].join("/") } })),
+  !frames.length && { label: "There is no hologram in this folder." },
+]);
+
+export const smearFromDrive = (order) => sendFromDrive("smears", order, (folder, frames) => [
+  frames.length ? { label: `Use the ${count(frames.length, "photograph")} here`, detail: "As one smear", value: { folder: folder.join("/") } }
+    : { label: "There is no photograph in this folder." },
+]);

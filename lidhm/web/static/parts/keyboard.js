@@ -67,5 +67,5 @@ addEventListener("keydown", (event) => {
   const entering = event.target.matches("input, textarea") || document.querySelector("dialog.entry");
   if (!/^\S$/u.test(event.key) || event.ctrlKey || event.metaKey || entering) return;
   event.preventDefault();
-  listeners.at(-1)?.(event.key);
+  listeners.at(-1)?.(event.key, event);
 });

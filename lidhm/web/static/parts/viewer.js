@@ -1,7 +1,9 @@
-// The phase picture with its cells marked, to drag, pinch and scroll; and single cells cut from it.
+// A field's picture with its cells marked, to drag, pinch and scroll; and single cells cut from it.
 import { button, h, iconButton } from "./dom.js";
+import { isSmear } from "./words.js";
 
-const RING_UM = 9;
+const PHASE = { name: "Phase picture", ringUm: 9, linePx: 1.5, measured: true };
+const PHOTOGRAPH = { name: "Photograph", ringUm: 6, linePx: 3, measured: false }; // its scale is only guessed
 const CROP_UM = 24;
 const MARKS = { null: "#ff9d4d", true: "#ff5d73", false: "#8d9cab" };
 
@@ -33,7 +35,8 @@ export function crop(cell, view, picture) {
 }
 
 export function viewer(record, cells) {
-  const canvas = h("canvas", { role: "img", ariaLabel: "Phase picture, with a ring round each flagged cell" });
+  const sort = isSmear(record) ? PHOTOGRAPH : PHASE;
+  const canvas = h("canvas", { role: "img", ariaLabel: `${sort.name}, with a ring round each flagged cell` });
   const pictureOf = pictures(record);
   const pointers = new Map();
   let [view, image, zoom, x, y] = [];
@@ -55,8 +58,8 @@ export function viewer(record, cells) {
     // A few marks are made easy to find. Thousands must not hide the picture.
     const marked = cells.filter((cell) => cell.field === view.field);
     const spacing = zoom * Math.sqrt((view.box[2] * view.box[3]) / marked.length);
-    const radius = Math.max(Math.min(5, spacing / 10), (RING_UM / view.pixel_um) * zoom);
-    context.lineWidth = Math.min(1.5, radius / 2);
+    const radius = Math.max(Math.min(5, spacing / 10), (sort.ringUm / view.pixel_um) * zoom);
+    context.lineWidth = Math.min(sort.linePx, radius / 2);
     for (const cell of marked) {
       const [column, row] = inPicture(cell, view);
       context.strokeStyle = MARKS[cell.infected];
@@ -64,7 +67,7 @@ export function viewer(record, cells) {
       context.arc(left + column * zoom, top + row * zoom, radius, 0, 2 * Math.PI);
       context.stroke();
     }
-    scaleBar(context, height, zoom / view.pixel_um);
+    if (sort.measured) scaleBar(context, height, zoom / view.pixel_um);
   }
 
   function zoomBy(factor, [atX, atY] = [0, 0]) {
@@ -103,7 +106,9 @@ export function viewer(record, cells) {
 
   const counted = (view) => !record.fields_left_out.includes(view.field);
   const turn = button("", null, { kind: "slide", hidden: record.automatic.fields < 2 });
-  open(Math.max(0, record.views.findLastIndex(counted)));
+  // Most photographs of a light infection show nothing, so a smear opens on that of its likeliest cell.
+  const likeliest = isSmear(record) ? record.views.findIndex((view) => view.field === cells[0]?.field) : -1;
+  open(likeliest >= 0 ? likeliest : Math.max(0, record.views.findLastIndex(counted)));
   return h("div.stage.viewer", canvas, turn, h("div.tools",
     iconButton("plus", "Zoom in", () => zoomBy(2)),
     iconButton("minus", "Zoom out", () => zoomBy(0.5)),

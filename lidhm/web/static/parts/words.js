@@ -7,6 +7,8 @@ export const gigabytes = (bytes) => `${(bytes / 1e9).toFixed(1)} GB`;
 export const nameOf = (record) => record.sample_id || `Record ${record.number}`;
 export const outcomeOf = (record) => record.reviewed ?? record.automatic;
 export const pathOf = (record) => `${record.kind === "donor" ? "donors" : "records"}/${record.number}`;
+export const keyOf = ({ field, cell }) => `${field}/${cell}`;
+export const isSmear = (record) => record.kind === "smear";
 export const capitalised = (text) => text[0].toUpperCase() + text.slice(1).replaceAll(/[_-]/g, " ");
 
 export const zone = () => status.zone ?? Intl.DateTimeFormat().resolvedOptions().timeZone;
@@ -33,10 +35,12 @@ export function particulars(record) {
   return parts.filter(Boolean).join(" · ");
 }
 
-export function fieldsCounted({ fields, fields_counted: counted }) {
-  return counted && counted < fields ? `${counted} of ${fields} fields` : count(fields, "field");
+export function fieldsCounted({ fields, fields_counted: counted, smear }) {
+  const all = count(fields, smear ? "photograph" : "field");
+  return counted && counted < fields ? `${counted} of ${all}` : all;
 }
 
+export const smearBadge = (record) => isSmear(record) && h("span.badge.smear", "Smear");
 export const simulatedBadge = (thing) => thing.simulated && h("span.badge.simulated", "Simulated");
 
 const STATUSES = { detected: "Detected", not_detected: "Not detected", withheld: "Withheld", invalid: "Unusable" };

@@ -9,7 +9,7 @@ import { warnings } from "../parts/notices.js";
 import { operator, setOperator } from "../parts/operator.js";
 import { arm, armButton, askSampleId, asShown, nextSample } from "../parts/sample.js";
 import { onStatus, status } from "../parts/status.js";
-import { nameOf } from "../parts/words.js";
+import { isSmear, nameOf } from "../parts/words.js";
 
 const NO_DONOR = "Built-in reference";
 
@@ -71,6 +71,7 @@ function newSample(page) {
 
 async function furtherField(page, number) {
   const record = await get(`records/${number}`, page.signal);
+  if (isSmear(record)) return location.replace(`#/smears/${number}`);
   page.title(`Add a field to ${nameOf(record)}`, "Move the chamber to fresh cells of the same sample.", `#/records/${number}`);
   const order = { add_to: record.number };
   const fields = h("div.fields", field("Sample ID", record.sample_id, "None"), field("Operator", record.operator, "None"), field("Calibration", record.calibration, NO_DONOR));

@@ -23,7 +23,7 @@ export function detailsScreen(page, number) {
       h("h2.eyebrow", "Fields"),
       h("div.rows", fields.map((each) => fieldRow(record, each))));
     right.replaceChildren(
-      ...(record.kind === "sample" && analyses.length ? [h("h2.eyebrow", "Analyses"), h("div.rows", analyses.toReversed().map((each) => analysisRow(record, each)))] : []),
+      ...(record.kind !== "donor" && analyses.length ? [h("h2.eyebrow", "Analyses"), h("div.rows", analyses.toReversed().map((each) => analysisRow(record, each)))] : []),
       h("h2.eyebrow", "Changes"),
       h("ol.changes", changes.toReversed().map(({ at, by, what }) => h("li", h("small", [moment(at), by].filter(Boolean).join(" · ")), what))));
     if (!left.isConnected) page.show({ className: "details" }, left, right);
@@ -39,7 +39,7 @@ async function signature() {
   return operator();
 }
 
-function fieldRow(record, { field: number, included, cells_counted: counted, moved }) {
+function fieldRow(record, { field: number, included, cells_counted: counted, moved, uploaded_as: name }) {
   async function change() {
     const question = "The record is counted again without it. Its frame and the present result are kept.";
     if (included && !(await confirm(`Take field ${number} out?`, question, "Take it out"))) return;
@@ -48,7 +48,7 @@ function fieldRow(record, { field: number, included, cells_counted: counted, mov
   }
   const state = !included ? "Not in the record" : counted === null ? "Not analysed" : counted ? count(counted, "cell") : "Not counted";
   return h("div.row",
-    h("span.grow", h("b", `Field ${number}`), h("small", state, moved && " · on USB")),
+    h("span.grow", h("b", `Field ${number}`), h("small", state, moved && " · on USB", name && ` · ${name}`)),
     (!included || record.fields > 1) && button(included ? "Take out" : "Put back", () => attempt(change), { disabled: record.state === "analysing" }));
 }
 

@@ -1,12 +1,12 @@
 // Every record, newest first.
 import { get } from "../parts/api.js";
 import { attempt, choose } from "../parts/dialogs.js";
-import { button, fill, h, icon, iconButton } from "../parts/dom.js";
+import { button, fill, go, h, icon, iconButton } from "../parts/dom.js";
 import { exportTable } from "../parts/drives.js";
 import { askText, onTyping } from "../parts/keyboard.js";
 import { watch } from "../parts/records.js";
-import { KIOSK } from "../parts/status.js";
-import { amount, nameOf, outcomeOf, particulars, pathOf, simulatedBadge, statusPill, zone } from "../parts/words.js";
+import { KIOSK, status } from "../parts/status.js";
+import { amount, nameOf, outcomeOf, particulars, pathOf, simulatedBadge, smearBadge, statusPill, zone } from "../parts/words.js";
 
 const [PAGE, LONGEST_PAGE] = [50, 500];
 const top = () => ({ q: "", rows: PAGE, scrolled: 0 });
@@ -60,15 +60,20 @@ export function historyScreen(page) {
   }
 
   async function save() {
+    const smears = status.reads_smears || list.querySelector(".badge.smear");
     const table = await choose(place.q ? "Export the records found" : "Export all records", [
-      { label: "Results (CSV)", detail: "One row for each sample", value: "results" },
-      { label: "Cell labels (CSV)", detail: "The cells of reviewed samples, to train on", value: "labels" },
+      { label: "Results (CSV)", detail: "One row for each sample", value: "results.csv" },
+      { label: "Cell labels (CSV)", detail: "The cells of reviewed samples, to train on", value: "labels.csv" },
+      smears && { label: "Smear results (CSV)", detail: "One row for each stained smear", value: "smears.csv" },
+      smears && { label: "Smear labels (ZIP)", detail: "Reviewed photographs and their verdicts, to train on", value: "smear-labels.zip" },
     ]);
     if (table) await exportTable(table, { q: place.q, zone: zone() });
   }
 
   page.show({ className: "history" },
-    h("div.actions", search, iconButton("keyboard", "On-screen keyboard", () => type()), button("Export", () => attempt(save), { symbol: "download" })),
+    h("div.actions", search, iconButton("keyboard", "On-screen keyboard", () => type()),
+      status.reads_smears && button("New smear", () => go("smears/new"), { symbol: "plus" }),
+      button("Export", () => attempt(save), { symbol: "download" })),
     scroller);
   onTyping(page.signal, type);
   const refresh = watch(page, load, draw);
@@ -77,7 +82,7 @@ export function historyScreen(page) {
 function row(record) {
   return h("a.row", { href: `#/${pathOf(record)}` },
     h("span.grow", h("b", nameOf(record)), h("small", particulars(record), record.reviewed && " · reviewed")),
-    simulatedBadge(record),
-    amount(record.kind === "sample" && !record.recounting && outcomeOf(record)),
+    simulatedBadge(record), smearBadge(record),
+    amount(record.kind !== "donor" && !record.recounting && outcomeOf(record)),
     statusPill(record));
 }
