@@ -111,13 +111,17 @@ def _boxed(folder: Path, progress: Progress) -> Iterator[Example]:
         if not row["group"]:
             raise FileError(f"{row.place} names no group, so the photographs cannot be split by slide.")
         corners = np.array([row.number(name) for name in BOX_COLUMNS[3:]], float)
-        if not (np.isfinite(corners).all() and (corners[2:] > corners[:2]).all()):
-            raise FileError(f"{row.place}: x0, y0, x1 and y1 must be the box's left, top, right and bottom.")
+        if not (np.isfinite(corners).all() and (corners[2:] > corners[:2] + 1).all()):  # 1,310 reads as 1.31
+            raise FileError(
+                f"{row.place}: x0, y0, x1 and y1 must be the box's left, top, right and bottom, "
+                "in pixels and without thousands marks."
+            )
         file = folder / row["file"].replace("\\", "/")
         if groups.setdefault(file, row["group"].upper()) != row["group"].upper():
             raise FileError(f"{row.place} puts {file.name} in a second group.")
         boxes[file].append((label, corners))
-    files = list(boxes)
+    if not (files := list(boxes)):
+        raise FileError(f"{folder / BOXES} lists no boxes.")
     for file, photo in zip(files, read_each(files, progress), strict=True):
         found = find_cells(photo)
         labels = labelled(found.cells, boxes[file])

@@ -1,5 +1,6 @@
 """A microscopist's verdicts on cells, from a table that names each by its photograph and its place."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
@@ -12,6 +13,7 @@ from lidhm.smear.kinds import DEBRIS, INFECTED, STAGES, UNINFECTED, WHITE_CELL
 from lidhm.smear.photograph import Photograph
 
 WORDS = (*STAGES, INFECTED, UNINFECTED, WHITE_CELL, DEBRIS)
+_PERHAPS_THOUSANDS = re.compile(r"[1-9][.,]\d{3}")
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ def read_verdicts(path: Path) -> list[Verdict]:
             raise FileError(
                 f"{row.place}: the verdict is {row['verdict']!r}, and must be one of {', '.join(WORDS)}."
             )
+        if unclear := next(filter(_PERHAPS_THOUSANDS.fullmatch, (row["x_px"], row["y_px"])), None):
+            raise FileError(f"{row.place}: {unclear} may have a thousands mark. Write the place without one.")
         x_px, y_px = row.number("x_px"), row.number("y_px")
         if x_px is None or y_px is None:
             raise FileError(f"{row.place} gives a verdict, but not the cell's x_px and y_px.")
