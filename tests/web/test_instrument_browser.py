@@ -271,7 +271,7 @@ def test_no_message_sends_a_technician_to_a_terminal(kiosk, api):
     whole = {
         "There is none. Use a donor (lidhm calibrate).": "There is none. Use a donor.",
         "It is red. Give --wavelength-nm.": "It is red. State wavelength_nm in the hologram's JSON sidecar.",
-        "/var/lib/a.png is stained: use `lidhm smear`.": "a.png is stained. That needs lidhm on a computer.",
+        "/var/lib/a.png is large: use lidhm analyze.": "a.png is large. That needs lidhm on a computer.",
         "Give the mass with --mch-pg.": "Give the mass. That needs lidhm on a computer.",
         "Sample A--b of 1/2/2027 has 9 cells/mm².": "Sample A--b of 1/2/2027 has 9 cells/mm².",
     }

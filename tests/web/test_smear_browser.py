@@ -22,7 +22,11 @@ def verdicts(api):
 def test_upload_and_review_by_key_and_tap(page, address, api, photos, monkeypatch):
     limit_bytes = photos.light.path.stat().st_size * 3 // 2  # so that each photograph goes by itself
     monkeypatch.setattr("lidhm.web.screen_routes.UPLOAD_LIMIT_BYTES", limit_bytes)
-    page.goto(f"{address}#/history")
+    page.goto(address)
+    page.locator("input[type=file]").set_input_files(photos.light.path)  # as if it were a hologram
+    expect(page.locator("dialog.message")).to_contain_text("Choose New smear in History.")
+    page.keyboard.press("Escape")
+    touch(page, "History", "link")
     touch(page, "New smear")
     touch(page, "Red-cell count")
     page.keyboard.type("4,5\n")
@@ -75,3 +79,19 @@ def test_the_kiosk_opens_a_folder_of_a_usb_drive(page, address, photos, tmp_path
     expect(page.locator(".verdict h2")).to_have_text("Parasites detected")
     touch(page, "History", "link")
     expect(page.locator(".row .badge")).to_have_text("Smear")
+
+
+def test_a_holograms_review_takes_the_same_keys_and_no_smear_is_offered_without_the_extra(
+    page, address, api, hologram, monkeypatch
+):
+    monkeypatch.setattr("lidhm.smear.extras.installed", lambda extra: False)
+    api.wait(api.upload(hologram))
+    page.goto(f"{address}#/records/1/cells")
+    expect(page.locator(".tally")).to_contain_text("0 confirmed")
+    for key, tally in ("y", "1 confirmed · 0"), ("n", "1 confirmed · 1"), ("Backspace", "1 confirmed · 0"):
+        page.keyboard.press(key)
+        expect(page.locator(".tally")).to_contain_text(tally)
+    touch(page, "History", "link")
+    touch(page, "Export")
+    expect(page.locator(".options")).to_contain_text("Results")
+    assert "smear" not in page.locator("body").inner_text().lower()

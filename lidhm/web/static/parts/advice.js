@@ -1,10 +1,14 @@
 // The service words its messages for a terminal too. The screen keeps the cause, and gives advice that a finger can follow.
+import { status } from "./state.js";
 
 const COMPUTER = "That needs lidhm on a computer.";
 const ADVICE = [
   [/\bsystemctl\b/, () => ""],
   [/\bsudo\b|\binstall\.sh\b|\bpip install\b|\blidhm doctor\b/, () => "Ask whoever installed the instrument."],
   [/\blidhm calibrat(e|ions)\b/, () => "See the Calibrate screen."],
+  [/\blidhm smear cells\b/, () => ""],
+  [/`lidhm smear`/, () => (status.reads_smears ? "Choose New smear in History." : COMPUTER)],
+  [/\bFor a hologram, use\b/, () => "Upload a hologram on the Capture screen."],
   [/\blidhm (analyze|backup|capture|reconstruct|restore|serve|simulate|smear|train)\b|--help\b/, () => COMPUTER],
   [/(?<![\w-])--([a-z]+(-[a-z]+)*-(nm|um|mm|level|index)|bayer|roi)\b/, (_, option) => `State ${option.replaceAll("-", "_")} in the hologram's JSON sidecar.`],
   [/--background\b/, () => "Take a blank frame on the Device screen."],

@@ -11,7 +11,7 @@ import { isSmear, nameOf } from "../parts/words.js";
 
 const STEPS = [
   "Photograph one Giemsa-stained thin smear at 100×, where its cells lie apart.",
-  "Choose all its photographs together. Twenty or more give a useful interval.",
+  "Choose all its photographs together. The more there are, the narrower the interval.",
   "Review the cells that may hold a parasite, likeliest first.",
 ];
 const ENVELOPE_BYTES = 1000; // a file's own lines in a form
