@@ -9,6 +9,7 @@ from lidhm.counting import mixture
 from lidhm.counting.parasitemia import Floor, Parasitemia, estimate
 from lidhm.smear.card import Counting, Grades
 from lidhm.smear.kinds import INFECTED, STAGES
+from lidhm.smear.scoring import Rate
 
 GROUPS = {
     **{stage: (stage,) for stage in STAGES},
@@ -50,6 +51,13 @@ def count(probabilities: np.ndarray, stages: np.ndarray, verdicts: np.ndarray, c
     staged = ~np.isin(verdicts, ("", INFECTED))
     groups = GROUPS if counting.grades else {}
     return Count(total, {name: share_of(chosen, staged, chosen) for name, chosen in groups.items()})
+
+
+def most_false_alarms(cells: int, alarms: Rate) -> int:
+    """How many of so many cells are flagged on 19 in 20 healthy slides, by the beta-binomial."""
+    hits, yes, no = np.arange(cells + 1), alarms.flagged, alarms.counted - alarms.flagged
+    log_chance = special.betaln(hits + yes, cells - hits + no) - special.betaln(hits + 1, cells - hits + 1)
+    return int(np.searchsorted(special.softmax(log_chance).cumsum(), 0.95))
 
 
 def _graded(probabilities: np.ndarray, stages: np.ndarray, grades: Grades) -> np.ndarray:

@@ -14,7 +14,7 @@ from lidhm.core.quality import Check
 from lidhm.diagnosis.result import Status
 from lidhm.files.listing import image_files
 from lidhm.smear.card import Card, Counting
-from lidhm.smear.counting import Count, count
+from lidhm.smear.counting import Count, count, most_false_alarms
 from lidhm.smear.kinds import INFECTED, STAGES
 from lidhm.smear.photograph import Photograph, Reading, read_photograph
 from lidhm.smear.photos import read_or_refuse
@@ -136,7 +136,12 @@ def pool(
         columns = zip(*((one.probability, one.stage, one.verdict) for one in counted), strict=True)
         probabilities, stages, judged = map(np.array, columns)
         found = count(probabilities, stages, judged, model.counting)
-        status = "detected" if found.total.detected else "not_detected"
+        if found.total.detected:
+            status = "detected"
+        elif (few := _few_flags(counted, model.counting)).passed:
+            status, checks = "not_detected", [*checks, few]
+        else:
+            found, reasons, checks = None, (few.advice,), [*checks, few]
     elif not any(photograph.checks[0].passed for photograph in photographs):
         status = "invalid"
     # A parasite that was seen is there, even where no count can be trusted.
@@ -162,6 +167,20 @@ def _settled(photograph: Photograph) -> Photograph:
 
     return replace(
         photograph, readings=[replace(one, excluded_as=excluded_as(one)) for one in photograph.readings]
+    )
+
+
+def _few_flags(counted: list[Reading], counting: Counting) -> Check:
+    """A new stain can make the model less sure of plain parasites, which then pass for mimics."""
+    flagged = sum(one.flagged and not one.verdict for one in counted)
+    most = most_false_alarms(len(counted), counting.false_alarms)
+    return Check(
+        "Flagged cells",
+        flagged <= most,
+        f"{flagged:,} with no verdict",
+        f"at most {most:,}",
+        "More cells are flagged than on a healthy slide, but the model cannot tell whether they hold "
+        "parasites or dirt. Confirm or reject them by eye, or add more photographs.",
     )
 
 

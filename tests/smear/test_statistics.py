@@ -1,11 +1,17 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
+from scipy import stats
 
 from lidhm.core.errors import SettingError
-from lidhm.smear.card import Counting, Grades
-from lidhm.smear.counting import count
+from lidhm.smear.card import Card, Counting, Grades
+from lidhm.smear.counting import count, most_false_alarms
+from lidhm.smear.field import ModelFacts, pool
+from lidhm.smear.photograph import Photograph, Reading
 from lidhm.smear.recipes import BINARY_LABELS, RECIPES
 from lidhm.smear.scoring import Rate, rate_between_slides, score
+from lidhm.smear.segment import Cell
 from lidhm.smear.splits import by_patient
 
 
@@ -111,3 +117,25 @@ def test_healthy_slides_are_not_detected_although_their_false_alarms_differ():
     assert spread.share == pytest.approx(0.03, abs=0.01)
     assert cautious <= 1
     assert naive >= 8
+
+
+@pytest.mark.parametrize("cells", [50, 202, 20_000])
+def test_the_most_false_alarms_are_the_beta_binomials_quantile(cells):
+    assert most_false_alarms(cells, Rate(2.5, 550)) == stats.betabinom.ppf(0.95, cells, 2.5, 547.5)
+
+
+def test_many_unsure_flags_are_withheld_until_they_are_judged():
+    grades = Grades(
+        [0.2, 0.8, 0.95], [10, 10, 20, 120], [6400, 60, 12, 3], (20 * np.eye(4, dtype=int)).tolist()
+    )
+    rates = Counting(0.8, Rate(2.5, 550), Rate(51, 60), grades=grades)
+    card = Card(network="staging", seed=0, epochs=1, folds=1, patients_seen=[], scores=None, counting=rates)
+
+    def status(verdict):
+        cell = Cell((0, 0, 1, 1), np.ones((1, 1)))
+        unsure = Reading(cell, 0.9, True, "ring", verdict=verdict)
+        readings = [unsure] * 10 + [Reading(cell, 0.0, False, "ring")] * 190
+        photograph = Photograph(Path("a.jpg"), np.zeros((1, 1)), 1, readings, [])
+        return pool([photograph], ModelFacts("thin", "", card), None).status
+
+    assert list(map(status, ("", "debris", "ring"))) == ["withheld", "not_detected", "detected"]
