@@ -15,7 +15,7 @@ from lidhm.diagnosis.result import Status
 from lidhm.files.listing import image_files
 from lidhm.smear.card import Card, Counting
 from lidhm.smear.counting import Count, count, most_false_alarms
-from lidhm.smear.kinds import INFECTED, STAGES
+from lidhm.smear.kinds import FOREIGN, INFECTED, STAGES
 from lidhm.smear.photograph import Photograph, Reading, read_photograph
 from lidhm.smear.photos import read_or_refuse
 from lidhm.smear.verdicts import Verdict, with_verdicts
@@ -138,10 +138,10 @@ def pool(
         found = count(probabilities, stages, judged, model.counting)
         if found.total.detected:
             status = "detected"
-        elif (few := _few_flags(counted, model.counting)).passed:
-            status, checks = "not_detected", [*checks, few]
         else:
-            found, reasons, checks = None, (few.advice,), [*checks, few]
+            checks += _nothing_overlooked(readings, len(counted), model.counting)
+            reasons = tuple(check.advice for check in checks if not check.passed)
+            found, status = (None, "withheld") if reasons else (found, "not_detected")
     elif not any(photograph.checks[0].passed for photograph in photographs):
         status = "invalid"
     # A parasite that was seen is there, even where no count can be trusted.
@@ -170,18 +170,30 @@ def _settled(photograph: Photograph) -> Photograph:
     )
 
 
-def _few_flags(counted: list[Reading], counting: Counting) -> Check:
-    """A new stain can make the model less sure of plain parasites, which then pass for mimics."""
-    flagged = sum(one.flagged and not one.verdict for one in counted)
-    most = most_false_alarms(len(counted), counting.false_alarms)
-    return Check(
-        "Flagged cells",
-        flagged <= most,
-        f"{flagged:,} with no verdict",
-        f"at most {most:,}",
-        "More cells are flagged than on a healthy slide, but the model cannot tell whether they hold "
-        "parasites or dirt. Confirm or reject them by eye, or add more photographs.",
-    )
+def _nothing_overlooked(readings: list[Reading], cells: int, counting: Counting) -> list[Check]:
+    """Under a new stain, plain parasites can pass for mimics, or for something that is no blood cell."""
+    unjudged = [one for one in readings if not one.verdict]
+    flagged = sum(one.label == INFECTED for one in unjudged)
+    unknown = sum(one.excluded_as == FOREIGN for one in unjudged)
+    most = most_false_alarms(cells, counting.false_alarms)
+    return [
+        Check(
+            "Flagged cells",
+            flagged <= most,
+            f"{flagged:,} with no verdict",
+            f"at most {most:,}",
+            "More cells are flagged than on a healthy slide, but the model cannot tell whether they hold "
+            "parasites or dirt. Confirm or reject them by eye, or add more photographs.",
+        ),
+        Check(
+            "Unknown objects",
+            unknown <= most,
+            f"{unknown:,}",
+            f"at most {most:,}",
+            "Many objects are like nothing that the model knows, and may be parasites under an unusual "
+            "stain. Read the slide by eye.",
+        ),
+    ]
 
 
 def _slide_checks(counted: list[Reading]) -> list[Check]:

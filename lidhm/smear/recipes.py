@@ -34,7 +34,7 @@ RECIPES: dict[Network, Recipe] = {
     "staging": Recipe(
         labels=BINARY_LABELS,  # for a crop; in a field it tells `kinds.KINDS` apart
         prepare=patches.of_crop,
-        epochs=8,
+        epochs=16,
         batch=48,
         learning_rate=2e-3,
         test_share=0.2,

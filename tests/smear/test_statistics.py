@@ -124,18 +124,19 @@ def test_the_most_false_alarms_are_the_beta_binomials_quantile(cells):
     assert most_false_alarms(cells, Rate(2.5, 550)) == stats.betabinom.ppf(0.95, cells, 2.5, 547.5)
 
 
-def test_many_unsure_flags_are_withheld_until_they_are_judged():
+def test_many_unsure_flags_or_unknown_objects_are_withheld_until_they_are_judged():
     grades = Grades(
         [0.2, 0.8, 0.95], [10, 10, 20, 120], [6400, 60, 12, 3], (20 * np.eye(4, dtype=int)).tolist()
     )
     rates = Counting(0.8, Rate(2.5, 550), Rate(51, 60), grades=grades)
     card = Card(network="staging", seed=0, epochs=1, folds=1, patients_seen=[], scores=None, counting=rates)
 
-    def status(verdict):
+    def status(verdict, probability=0.9, excluded_as=""):
         cell = Cell((0, 0, 1, 1), np.ones((1, 1)))
-        unsure = Reading(cell, 0.9, True, "ring", verdict=verdict)
+        unsure = Reading(cell, probability, probability > 0.8, "ring", excluded_as, verdict=verdict)
         readings = [unsure] * 10 + [Reading(cell, 0.0, False, "ring")] * 190
         photograph = Photograph(Path("a.jpg"), np.zeros((1, 1)), 1, readings, [])
         return pool([photograph], ModelFacts("thin", "", card), None).status
 
     assert list(map(status, ("", "debris", "ring"))) == ["withheld", "not_detected", "detected"]
+    assert [status("", 0.0, kind) for kind in ("foreign", "debris")] == ["withheld", "not_detected"]

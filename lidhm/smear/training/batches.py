@@ -22,6 +22,7 @@ _SHARES = {
     FOREIGN: 0.04,
 }
 _CROPS = UNSTAGED, "crop"
+_EMPTIED = "trophozoite", "schizont", "gametocyte"
 _LOG_RATIO = (patches.KNEE * np.sinh((np.arange(256) - patches.MIDDLE) / patches.LEVELS)).astype(np.float32)
 _DEEPER = np.array([0.35, 1, 0.5], np.float32)  # how the stain absorbs red, green and blue
 _MARGIN_PX = (examples.SIDE_PX - patches.SIDE_PX) // 2
@@ -74,9 +75,9 @@ class Batches:
         light, mask = cv2.LUT(patch[..., :3], _LOG_RATIO), patch[..., 3:] / np.float32(255)
         if self.data.labels[row] == FOREIGN:  # these may have any colours
             light = light[..., random.permutation(3)]
-        elif (
-            in_field and random.random() < 0.3
-        ):  # on some slides a ring's cell stains as deeply as a gametocyte
+        elif in_field and (chance := random.random()) < 0.25:
+            light = self._overstained(light, mask, self.data.labels[row])
+        elif in_field and chance < 0.5:  # on some slides a ring's cell stains as deeply as a gametocyte
             light += cv2.blur(mask, (5, 5))[..., None] * random.uniform(-0.4, 0.15) * _DEEPER
         # Most crops stay as they are, or the network would learn their usual look less well.
         strength = 1.0 if in_field or random.random() < (0.25 if self.settling else 0.45) else 0.0
@@ -89,6 +90,16 @@ class Batches:
         if strength:
             layers[..., :3] = self._restained(np.ascontiguousarray(layers[..., :3]))
         return layers
+
+    def _overstained(self, light: np.ndarray, mask: np.ndarray, label: str) -> np.ndarray:
+        """Too much eosin darkens haemoglobin alone, so that a cell that has lost it looks pale."""
+        random, own = self.random, cv2.blur(mask, (5, 5))[..., None]
+        clear = np.clip(cv2.blur(light[..., 1], (3, 3)) / patches.GLASS, 0, 1)[..., None]
+        if label in _EMPTIED:
+            tint = np.median(light[own[..., 0] >= own.max()], axis=0)
+            light = light - own * tint * random.uniform(0.3, 1)
+            clear = np.maximum(clear, own * random.uniform(0.2, 0.8))
+        return light + clear * random.uniform(0.2, 0.9) * _DEEPER
 
     def _moved(self, layers: np.ndarray, strength: float) -> np.ndarray:
         random = self.random
