@@ -1,6 +1,6 @@
 """From flagged cells, and a microscopist's verdicts, to the share of each stage."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -30,22 +30,32 @@ def count(probabilities: np.ndarray, stages: np.ndarray, verdicts: np.ndarray, c
     """From each red cell's probability of a parasite, its likeliest stage, and its verdict or ""."""
     kinds = STAGES if counting.grades else (INFECTED,)
     found = counting.sensitivity
-    if counting.grades:
-        rows, floor = _graded(probabilities, stages, counting.grades), _PERFECT_MIMICS
+    if grades := counting.grades:
+        # Mimics are told by how unsure the network is, and a new stain makes it unsure of parasites too.
+        # So the upper bound must also hold if the slide has no more mimics than usual.
+        views = [
+            _graded(probabilities, stages, grades),
+            _called(probabilities, stages, grades, counting.flag_from),
+        ]
+        floor = _PERFECT_MIMICS
     else:
-        rows, floor = _flagged(probabilities, counting)
+        *views, floor = _flagged(probabilities, counting)
     # How far the sensitivity differs from slide to slide, as a standard deviation of its logarithm.
     error = float(np.sqrt((1 - found.share) / (found.share * (found.counted + 1))))
 
     def share_of(chosen: tuple[str, ...], judged: np.ndarray, confirming: tuple[str, ...]) -> Parasitemia:
         confirmed = np.isin(verdicts, confirming)
-        return estimate(
-            mixture.profile(rows, np.pad(np.isin(kinds, chosen), (0, rows.shape[1] - len(kinds)))),
-            Floor(0, floor * len(chosen) / len(kinds)),
-            rows[confirmed],
-            rows[judged & ~confirmed],
-            error,
-        )
+        fits = [
+            estimate(
+                mixture.profile(rows, np.pad(np.isin(kinds, chosen), (0, rows.shape[1] - len(kinds)))),
+                Floor(0, floor * len(chosen) / len(kinds)),
+                rows[confirmed],
+                rows[judged & ~confirmed],
+                error,
+            )
+            for rows in views
+        ]
+        return replace(fits[0], high=max(fit.high for fit in fits))
 
     total = share_of(kinds, verdicts != "", (*STAGES, INFECTED))
     staged = ~np.isin(verdicts, ("", INFECTED))
@@ -69,11 +79,28 @@ def _graded(probabilities: np.ndarray, stages: np.ndarray, grades: Grades) -> np
     grade = np.digitize(probabilities, grades.limits)
     called = stages[:, None] == np.array(STAGES)
     infected, mimics = _shares(np.add(grades.infected, 0.5)), _shares(np.add(grades.uninfected[1:], 0.5))
-    # A stage that the test met seldom or never is taken to be called right more often than not.
-    confusion = _shares(np.add(grades.stages, 0.25) + 2 * np.eye(len(STAGES)))
-    rows = np.c_[infected[grade, None] * (called @ confusion.T), mimics[grade - 1, None] * called, 0 * grade]
+    rows = np.c_[
+        infected[grade, None] * (called @ _confusion(grades).T), mimics[grade - 1, None] * called, 0 * grade
+    ]
     rows[grade == 0] = [*[infected[0]] * len(STAGES), *[0] * len(STAGES), 1]
     return np.maximum(rows, 1e-9)
+
+
+def _called(probabilities: np.ndarray, stages: np.ndarray, grades: Grades, flag_from: float) -> np.ndarray:
+    """Each cell's likelihood as each stage and as healthy, from its flag and the stage that it was called."""
+    flagging = np.array([0, *grades.limits]) >= flag_from
+    found, alarms = (
+        _shares(np.add(own, 0.5))[flagging].sum() for own in (grades.infected, grades.uninfected)
+    )
+    called = stages[:, None] == np.array(STAGES)
+    rows = np.c_[found * (called @ _confusion(grades).T), np.full(len(called), alarms / len(STAGES))]
+    rows[probabilities < flag_from] = [*[1 - found] * len(STAGES), 1 - alarms]
+    return np.maximum(rows, 1e-9)
+
+
+def _confusion(grades: Grades) -> np.ndarray:
+    """A stage that the test met seldom or never is taken to be called right more often than not."""
+    return _shares(np.add(grades.stages, 0.25) + 2 * np.eye(len(STAGES)))
 
 
 def _flagged(probabilities: np.ndarray, counting: Counting) -> tuple[np.ndarray, float]:

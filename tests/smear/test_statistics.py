@@ -91,6 +91,15 @@ def test_misses_and_a_slides_own_mimics_are_corrected_for(mimics):
     assert not found.groups["gametocyte"].detected
 
 
+def test_the_upper_bound_holds_where_a_stain_makes_healthy_cells_doubtful_and_flags_none():
+    clean = Grades(GRADES.limits, GRADES.infected, [9900, 90, 10], GRADES.stages)
+    # 250 rings in 20,000 cells
+    found = count(
+        *tally(20_000, doubtful=1500, ring=220), Counting(0.9, Rate(2, 2000), Rate(160, 200), grades=clean)
+    )
+    assert found.total.low < 0.0125 < found.total.high
+
+
 def test_a_dirty_slide_is_no_detection():
     assert not count(*tally(20_000, doubtful=1800, ring=220), STAGED).total.detected
 
