@@ -15,7 +15,7 @@ from lidhm.core.errors import FileError
 from lidhm.files.access import read_bytes
 from lidhm.smear.card import FORMAT_VERSION, METADATA_KEY, Card
 from lidhm.smear.inputs import as_batch
-from lidhm.smear.kinds import KINDS, STAGES
+from lidhm.smear.kinds import KINDS, STAGES, parasite_probability
 from lidhm.smear.patches import MIDDLE
 from lidhm.smear.recipes import RECIPES
 from lidhm.smear.segment import cut_out
@@ -63,11 +63,6 @@ class Runner:
         while batch := list(islice(waiting, BATCH)):
             rows.append(run(np.stack(batch)))
         return np.concatenate(rows) if rows else np.zeros((0, len(KINDS)), np.float32)
-
-
-def parasite_probability(kinds: np.ndarray) -> np.ndarray:
-    """From the staging network's probabilities."""
-    return kinds[:, : len(STAGES)].sum(axis=1).clip(0, 1)
 
 
 class Model:

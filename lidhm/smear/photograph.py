@@ -11,7 +11,16 @@ from scipy.sparse import csgraph
 from lidhm.core.quality import Check
 from lidhm.smear import appearance, inputs, patches
 from lidhm.smear.card import Counting
-from lidhm.smear.kinds import DEBRIS, FOREIGN, INFECTED, KINDS, STAGES, UNINFECTED, WHITE_CELL
+from lidhm.smear.kinds import (
+    DEBRIS,
+    FOREIGN,
+    INFECTED,
+    KINDS,
+    STAGES,
+    UNINFECTED,
+    WHITE_CELL,
+    parasite_probability,
+)
 from lidhm.smear.segment import Cell, Cells, are_one, find_cells, joined
 
 if TYPE_CHECKING:  # stored readings are reviewed without ONNX Runtime
@@ -84,7 +93,7 @@ def read_photograph(path: Path, photo: np.ndarray, model: "Model", counting: Cou
 def _staged(photo: np.ndarray, found: Cells, model: "Model", counting: Counting) -> list[Reading]:
     prepared = patches.of_field(photo, found)
     kinds = model.probabilities(prepared)
-    parasite = model.of_labels(kinds)[:, 0]
+    parasite = parasite_probability(kinds, in_smear=True)
     side_px = round(found.diameter_px * patches.SIDE_PX / patches.CELL_PX)
     readings = []
     for parts in _whole_cells(found, parasite >= counting.flag_from):

@@ -14,8 +14,8 @@ from lidhm.smear.card import METADATA_KEY, Card, Counting, Grades
 from lidhm.smear.dataset import Dataset
 from lidhm.smear.evaluation import Evaluation, Trained
 from lidhm.smear.examples import Examples
-from lidhm.smear.kinds import DEBRIS, FOREIGN, KINDS, STAGES, UNINFECTED
-from lidhm.smear.model import Runner, parasite_probability
+from lidhm.smear.kinds import DEBRIS, FOREIGN, KINDS, STAGES, UNINFECTED, parasite_probability
+from lidhm.smear.model import Runner
 from lidhm.smear.recipes import RECIPES
 from lidhm.smear.scoring import rate_between_slides
 from lidhm.smear.splits import held_out
@@ -122,14 +122,15 @@ def _evaluation(data: Examples, tested: np.ndarray, kinds: np.ndarray) -> Evalua
 
 
 def _counting(data: Examples, tested: np.ndarray, kinds: np.ndarray) -> Counting | None:
-    flagged = parasite_probability(kinds) >= _RECIPE.flag_from
+    parasite = parasite_probability(kinds, in_smear=True)
+    flagged = parasite >= _RECIPE.flag_from
     infected, healthy = (
         tested & data.in_field & own for own in (data.infected, np.isin(data.labels, (UNINFECTED, DEBRIS)))
     )
     if not (infected.any() and healthy.any()):
         return None
     calls = kinds[:, : len(STAGES)].argmax(axis=1)
-    grade = np.digitize(parasite_probability(kinds), _GRADE_LIMITS)
+    grade = np.digitize(parasite, _GRADE_LIMITS)
     staged = [calls[infected & (grade > 0) & (data.labels == stage)] for stage in STAGES]
     return Counting(
         _RECIPE.flag_from,
@@ -146,7 +147,11 @@ def _counting(data: Examples, tested: np.ndarray, kinds: np.ndarray) -> Counting
 
 def _by_group(data: Examples, tested: np.ndarray, kinds: np.ndarray) -> dict[str, list]:
     """A crop is flagged from even odds, as `smear cells` labels it."""
-    flagged = parasite_probability(kinds) >= np.where(data.in_field, _RECIPE.flag_from, 0.5)
+    flagged = np.where(
+        data.in_field,
+        parasite_probability(kinds, in_smear=True) >= _RECIPE.flag_from,
+        parasite_probability(kinds) >= 0.5,
+    )
     healthy = data.labels == UNINFECTED
     counts = {
         "infected": data.infected,
