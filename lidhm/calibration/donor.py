@@ -12,6 +12,7 @@ from lidhm.core.quality import Check
 from lidhm.counting import features, kinds, mixture
 from lidhm.counting.census import Census, take_census
 from lidhm.counting.donor import LEAST_FLOOR, Discs, Donor, shares_of
+from lidhm.counting.lookalikes import Lookalike, lookalikes_among
 from lidhm.counting.model import Student
 from lidhm.counting.parasitemia import Floor, estimate
 
@@ -23,8 +24,12 @@ _MASS_SPREAD = (0.05, 0.2)
 _THICKEST_NM = 180  # mean optical path: healthy discs have 110 to 165, and rounded cells 185 or more
 _MOST_LOPSIDED = 0.1  # the median: healthy blood has under 0.07, and a culture of late stages 0.18
 _LEAST_DISCS = 0.5
-_MOST_FLOOR = 0.003  # what healthy blood may show of cells that look infected
+# What healthy blood may show of cells that look infected, and of those that look plainly so.
+_MOST_FLOOR, _MOST_PLAIN = 0.015, 0.003
+_PLAIN = "lopsided", "round"
 
+_DOUBTFUL_SCORE = -1.5
+_LOOKALIKES_PASSING = 0.03  # the share of the donor's look-alikes that may look infected in another sample
 _MOST_STORED = 6000
 _STORED = np.dtype([(name, "<f2") for name in ("dry_mass_pg", "absorption", *features.COLUMNS)])
 
@@ -40,17 +45,24 @@ def enough_cells(count: int) -> Check:
 
 
 def describe_donor(cells: np.ndarray, misfit: float, taught: Sequence[Student] = ()) -> tuple[Donor, Census]:
-    """Count the donor's cells as any sample's will be. Those that look infected are the floor."""
-    census = take_census(cells, None, taught)
-    if not len(census.counted):
+    """Count the donor's cells as any sample's will be. Those that still look infected are the floor.
+
+    The census that is returned knows nothing of the donor's look-alikes, which would hide an infection.
+    """
+    first = take_census(cells, None, taught)
+    if not len(first.counted):
         raise CalibrationError("None of the donor's objects is a red cell.")
-    usable = cells[cells["label"] != "excluded"]
+    lookalikes = _lookalikes(first)
+    census = take_census(cells, None, taught, lookalikes) if lookalikes else first
+    usable = cells.compress(cells["label"] != "excluded")
     healthy = census.labelled("uninfected")
     # A few crenated cells leave doubt about heavy ones, which must not blunt the search for light ones.
     light = census.profile.chosen & ~np.isin(
         np.arange(len(census.profile.chosen)), [kinds.NAMES.index(name) for name in kinds.HEAVY]
     )
     most = estimate(mixture.profile(census.likelihoods, light), Floor()).high + census.share(*kinds.HEAVY)
+    most = max(most, LEAST_FLOOR) + _LOOKALIKES_PASSING * sum(one.share for one in lookalikes)
+    absorbed = max(0.0, float((first.profile.shares - census.profile.shares) @ light))
     donor = Donor(
         centre=tuple(
             (
@@ -60,11 +72,19 @@ def describe_donor(cells: np.ndarray, misfit: float, taught: Sequence[Student] =
         discs=Discs.of(healthy if len(healthy) else usable),
         misfit=misfit,
         shares=shares_of(census),
-        floor=Floor(census.infected, max(most, LEAST_FLOOR)),
+        floor=Floor(census.infected, most, absorbed),
+        lookalikes=lookalikes,
         taught=tuple(taught),
         cells=usable[:: 1 + len(usable) // _MOST_STORED][list(_STORED.names or ())].astype(_STORED).tobytes(),
     )
-    return donor, census
+    return donor, first
+
+
+def _lookalikes(census: Census) -> tuple[Lookalike, ...]:
+    if census.centre is None:
+        return ()
+    doubtful = census.cells.compress(census.cells["score"] > _DOUBTFUL_SCORE)
+    return lookalikes_among(features.traits(features.vectors(doubtful), census.centre), len(census.counted))
 
 
 def stored_cells(donor: Donor) -> np.ndarray:
@@ -76,13 +96,25 @@ def stored_cells(donor: Donor) -> np.ndarray:
     return cells
 
 
+def _looks_infected(donor: Donor, census: Census) -> bool:
+    plain = census.profile.chosen.copy()  # taught kinds included
+    plain[: len(kinds.NAMES)] = np.isin(kinds.NAMES, _PLAIN)
+    tidy = replace(donor, shares=dict.fromkeys(kinds.NAMES, 0.0))
+    return any(
+        estimate(profile, replace(tidy, floor=Floor(0, most)).floor_for(census)).detected
+        for profile, most in (
+            (census.profile, _MOST_FLOOR),
+            (mixture.profile(census.likelihoods, plain), _MOST_PLAIN),
+        )
+    )
+
+
 def check_donor(donor: Donor, census: Census, wavelength_nm: float) -> tuple[Check, ...]:
     """In the order in which one failure explains the next."""
     counted = census.cells[census.counted]
     thickness_nm = (float(np.median(counted["scatter_angle_rad"])) - math.pi / 2) * wavelength_nm / math.pi
     lopsidedness = float(np.median(counted["lopsidedness"]))
     discs = census.share(*np.array(kinds.NAMES)[kinds.ROLES == "disc"])
-    tidy = replace(donor, shares=dict.fromkeys(kinds.NAMES, 0.0), floor=Floor(0, _MOST_FLOOR))
     (lightest, heaviest), (least, most) = _MASS_RANGE_PG, _MASS_SPREAD
     mass_pg, spread = donor.discs.mass_pg, donor.discs.mass_spread
     return (
@@ -97,8 +129,8 @@ def check_donor(donor: Donor, census: Census, wavelength_nm: float) -> tuple[Che
         ),
         Check(
             "Donor free of parasites",
-            not estimate(census.profile, tidy.floor_for(census)).detected,
-            f"{donor.floor.usual:.2%} look infected",
+            not _looks_infected(donor, census),
+            f"{census.infected:.2%} look infected",
             "no more than healthy blood shows",
             "The donor's blood looks infected. Use a donor who is known to be free of malaria.",
         ),

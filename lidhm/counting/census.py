@@ -11,6 +11,7 @@ from lidhm.counting import features, mixture
 from lidhm.counting.centring import own_centre
 from lidhm.counting.kinds import LEAST_SHARES, NAMES, UNEVEN
 from lidhm.counting.likelihood import Kinds
+from lidhm.counting.lookalikes import Lookalike
 from lidhm.counting.model import Student
 
 LEAST_CELLS = 100
@@ -48,12 +49,20 @@ class Census:
         return count / max(count + len(self.counted), 1)
 
 
-def take_census(cells: np.ndarray, donor_centre: np.ndarray | None, taught: Sequence[Student] = ()) -> Census:
+def take_census(
+    cells: np.ndarray,
+    donor_centre: np.ndarray | None,
+    taught: Sequence[Student] = (),
+    lookalikes: Sequence[Lookalike] = (),
+) -> Census:
     """Label a copy of the table. With no donor, most of its cells are taken to be healthy."""
     rows = np.flatnonzero(cells["label"] != "excluded")
     found = cells.take(rows)
     points = features.vectors(found)
-    kinds, start = Kinds(taught), features.centre_of(points) if donor_centre is None else donor_centre
+    kinds, start = (
+        Kinds(taught, lookalikes),
+        features.centre_of(points) if donor_centre is None else donor_centre,
+    )
     own = own_centre(points, start, kinds)
     centre, roles = start if own is None else own, kinds.roles
     likelihoods = kinds.likelihoods(points, centre, borrowed=own is None)

@@ -5,6 +5,7 @@ from msgspec import Struct
 
 from lidhm.counting import kinds
 from lidhm.counting.census import Census
+from lidhm.counting.lookalikes import Lookalike
 from lidhm.counting.model import Student
 from lidhm.counting.parasitemia import Floor
 
@@ -57,6 +58,7 @@ class Donor(Struct, frozen=True, kw_only=True):
     misfit: float
     shares: dict[str, float]  # of each kind
     floor: Floor
+    lookalikes: tuple[Lookalike, ...] = ()
     taught: tuple[Student, ...] = ()  # infected kinds from the laboratory's own samples
     origin: str = ""  # what those were taught from
     cells: bytes = b""  # some of its objects, for training
@@ -74,7 +76,7 @@ class Donor(Struct, frozen=True, kw_only=True):
             unsettled = discs.defocus**2 - self.discs.defocus**2 - _USUAL_DEFOCUS**2
             passed += _FLOOR_PER_DEFOCUS2 * max(unsettled, 0)
         hidden += _HIDDEN_BY_BORROWING * (census.centre is None)
-        return Floor(self.floor.usual, self.floor.most + float(passed), float(hidden))
+        return Floor(self.floor.usual, self.floor.most + float(passed), self.floor.hidden + float(hidden))
 
 
 def shares_of(census: Census) -> dict[str, float]:

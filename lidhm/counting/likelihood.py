@@ -1,11 +1,13 @@
 """Each cell's likelihood under each kind: the shipped ones, then any that a laboratory taught."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from lidhm.counting import features, kinds
+from lidhm.counting.lookalikes import Lookalike
 from lidhm.counting.model import LEAST_LIKELIHOOD, Student, shipped
 
 UNKNOWN_DISTANCE = 9.0
@@ -15,6 +17,7 @@ UNKNOWN_DISTANCE = 9.0
 @dataclass(frozen=True)
 class Kinds:
     taught: Sequence[Student] = ()
+    lookalikes: Sequence[Lookalike] = ()
 
     @property
     def roles(self) -> np.ndarray:
@@ -28,10 +31,19 @@ class Kinds:
         """(cells, kinds). A taught kind's density over the others' puts it on the network's scale."""
         inputs = features.inputs(points, centre, borrowed=borrowed)
         columns = [known := shipped().likelihoods(inputs).astype(float)]
-        for kind in self.taught:
-            traits = inputs[:, : len(kind.centre)]
-            ratio = kind.density(traits) / shipped().densities(traits).sum(axis=1)
-            columns.append(known.sum(axis=1) * ratio.clip(LEAST_LIKELIHOOD, 1 / LEAST_LIKELIHOOD))
+
+        @functools.cache
+        def scale(count: int) -> tuple[np.ndarray, np.ndarray]:
+            return known.sum(axis=1), shipped().densities(inputs[:, :count]).sum(axis=1)
+
+        def likelihood(kind: Student) -> np.ndarray:
+            total, density = scale(count := len(kind.centre))
+            ratio = kind.density(inputs[:, :count]) / density
+            return total * ratio.clip(LEAST_LIKELIHOOD, 1 / LEAST_LIKELIHOOD)
+
+        columns += map(likelihood, self.taught)
+        # At the donor's share and no more, so that they can never absorb an infection.
+        known[:, 0] += sum(one.share * likelihood(one.kind) for one in self.lookalikes)
         return np.column_stack(columns)
 
     def unknown(self, points: np.ndarray, centre: np.ndarray) -> np.ndarray:

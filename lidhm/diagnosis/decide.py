@@ -106,7 +106,7 @@ def _by_paper(result: Result, calibration: Calibration, settings: Settings) -> R
 
 
 def _by_model(result: Result, calibration: Calibration, donor: Donor, settings: Settings) -> Result:
-    census = take_census(result.cells, np.array(donor.centre, np.float32), donor.taught)
+    census = take_census(result.cells, np.array(donor.centre, np.float32), donor.taught, donor.lookalikes)
     said = census.cells["verdict"][census.counted]
     confirmed, rejected = (census.likelihoods[said == word] for word in ("infected", "uninfected"))
     figures = estimate(census.profile, donor.floor_for(census), confirmed, rejected, MODEL_ERROR)
