@@ -9,9 +9,10 @@ from msgspec import Struct
 from lidhm.counting.model import Student, shipped
 
 _LEAST_CELLS = 6
+_LEAST_SHARE = 0.0015  # rarer shapes are scattered, and the shipped kinds of odd cell already cover them
 _MOST_GROUPS = 12
 _MOST_CELLS = 600  # each is compared with every other
-_NEAR = 2.5  # standard deviations of the healthy cells
+_NEAR = 2.0  # standard deviations of the healthy cells
 _PRIOR_CELLS, _PRIOR_SPREAD = 8, 0.6  # a group's covariance is shrunk towards this much of the healthy cells'
 
 
@@ -27,8 +28,9 @@ def lookalikes_among(doubtful: np.ndarray, counted: int) -> tuple[Lookalike, ...
     usual = np.array(shipped().kinds[0].covariance)
     white = doubtful @ np.linalg.inv(np.linalg.cholesky(usual)).T
     near = np.linalg.norm(white[:, None] - white, axis=2) < _NEAR
+    least = max(_LEAST_CELLS, _LEAST_SHARE * counted / stride)
     found: list[Lookalike] = []
-    while len(found) < _MOST_GROUPS and (counts := near.sum(axis=1)).max(initial=0) >= _LEAST_CELLS:
+    while len(found) < _MOST_GROUPS and (counts := near.sum(axis=1)).max(initial=0) >= least:
         own = near[counts.argmax()].copy()
         near[own] = near[:, own] = False
         traits = doubtful[own]
