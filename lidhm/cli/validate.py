@@ -18,7 +18,7 @@ from lidhm.cli.progress import progress_bar
 def command(out: Path | None, seed: int, jobs: int, quick: bool) -> None:
     """Simulate some 450 frames, judge them by both methods, and write tables and plots.
 
-    This takes about ten minutes on two cores. It says nothing about real blood.
+    This takes about five minutes on two cores. It says nothing about real blood.
     """
     from lidhm.files.output import staged
     from lidhm.study import plan, summary, validation
