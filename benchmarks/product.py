@@ -196,11 +196,11 @@ def assay(folder):
     ]
     heading("Drug assays, in seconds", "Sheet", "Command", "The same again", "Python")
     for drugs in (1, 6):
-        lines = ["file,drug,dose_nM"]
+        lines = ["file,sample,drug,dose_nM"]
         for drug, (well, dose) in itertools.product(range(drugs), zip(wells, doses_nm * 2, strict=True)):
             for suffix in (".png", ".json"):
                 shutil.copy(well.with_suffix(suffix), folder / f"{drug}-{well.stem}{suffix}")
-            lines.append(f"{drug}-{well.name},Drug {drug},{dose}")
+            lines.append(f"{drug}-{well.name},{drug}-{well.stem},Drug {drug},{dose}")
         (sheet := folder / "sheet.csv").write_text("\n".join(lines))
         command = partial(run, LIDHM, "analyze", "--samples", sheet, "--out", fresh(folder))
         call = partial(lidhm.analyze_many, [], fresh(folder), samples=sheet)

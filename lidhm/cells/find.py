@@ -59,7 +59,8 @@ def find_cells(field: TileField, settings: Settings, *, resolved: bool) -> Found
     for axis, span in zip(("y_px", "x_px"), field.grid.tile.core, strict=True):
         inside &= (cells[axis] >= span.start - 0.5) & (cells[axis] < span.stop - 0.5)
     kept = regions.where(inside[regions.owners])
-    return Found(cells.compress(inside), Regions(kept.rows + top, kept.columns + left, kept.owners))
+    places = (values.astype(np.int32) for values in (kept.rows + top, kept.columns + left, kept.owners))
+    return Found(cells.compress(inside), Regions(*places))
 
 
 def _phase_integral(

@@ -97,7 +97,7 @@ def _measure(
     top, left = (span.start for span in window)
     cells["x_px"] += left
     cells["y_px"] += top
-    firsts = np.cumsum([1] + [len(part.cells) for part in found[:-1]])
+    firsts = np.cumsum([1] + [len(part.cells) for part in found[:-1]]).tolist()
     y, x = (max(0, length - _FRINGES_SIDE_PX) // 2 for length in shape)
     central = _smooth(fringes[y : y + _FRINGES_SIDE_PX, x : x + _FRINGES_SIDE_PX], beam) + 1
     picture = Picture(
