@@ -100,6 +100,10 @@ def _staged(photo: np.ndarray, found: Cells, model: "Model", counting: Counting)
         cell, surest = joined([found.cells[part] for part in parts]), parts[parasite[parts].argmax()]
         flagged, mean = bool(parasite[surest] >= counting.flag_from), kinds[parts].mean(axis=0)
         kind = KINDS[mean.argmax()]
+        if (
+            cell.nucleated and kind != FOREIGN
+        ):  # the network saw few white cells, and no red cell has a nucleus
+            kind = WHITE_CELL
         # A cut cell may keep its parasite out of sight, so it counts only if it shows one.
         excluded_as = kind if kind in (WHITE_CELL, DEBRIS, FOREIGN) else CUT if cell.cut else ""
         closeup = None
