@@ -107,7 +107,7 @@ def _refuse_negative(name: str, samples: np.ndarray) -> None:
     survey = light.survey(samples).astype(float)
     if np.mean(survey < -0.05 * abs(np.percentile(survey, 99))) > 0.05:
         raise FileError(
-            f"{name} is {np.mean(survey < 0):.0%} negative, as if its mean had been subtracted. "
+            f"{name} is {np.mean(survey < 0):.0%} below zero, as if its mean had been subtracted. "
             "Give the frame as the sensor recorded it, and any blank frame with --background."
         )
 

@@ -197,7 +197,7 @@ def test_a_dark_or_saturated_background_is_refused_by_name(read, mosaic, scene):
 
 def test_a_subtracted_mean_is_refused_but_a_subtracted_dark_frame_is_not(read, mosaic, mosaic_of, scene):
     for centred in (scene - scene.mean(), mosaic - mosaic.mean(), np.int16(1000 * scene - 1000)):
-        with pytest.raises(FileError, match="negative, as if its mean had been subtracted"):
+        with pytest.raises(FileError, match="below zero, as if its mean had been subtracted"):
             read(centred)
     dark = np.random.default_rng(0).normal(256, 3, mosaic.shape)
     assert read(mosaic_of(red=900, green=0, blue=0) - dark, wavelength_nm=650).settings.black_level == 0

@@ -118,7 +118,7 @@ class Design:
         value, written = found[0], found[1] or (row[self._unit_column] if column.column == "dose" else "")
         unit = _unit(written) if written else _header_unit(column.column)
         if value < 0:
-            raise FileError(f"{row.place}: a dose cannot be negative. Give the dose, not its logarithm.")
+            raise FileError(f"{row.place}: a dose cannot be below zero. Give the dose, not its logarithm.")
         if value and not unit:
             raise FileError(
                 f"{row.place}: the dose {row[column.column]!r} needs a unit, such as nM, µM or ng/mL."
