@@ -111,7 +111,7 @@ def _looks_infected(donor: Donor, census: Census) -> bool:
 
 def check_donor(donor: Donor, census: Census, wavelength_nm: float) -> tuple[Check, ...]:
     """In the order in which one failure explains the next."""
-    counted = census.cells[census.counted]
+    counted = census.cells.take(census.counted)
     thickness_nm = (float(np.median(counted["scatter_angle_rad"])) - math.pi / 2) * wavelength_nm / math.pi
     lopsidedness = float(np.median(counted["lopsidedness"]))
     discs = census.share(*np.array(kinds.NAMES)[kinds.ROLES == "disc"])

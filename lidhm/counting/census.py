@@ -59,10 +59,8 @@ def take_census(
     rows = np.flatnonzero(cells["label"] != "excluded")
     found = cells.take(rows)
     points = features.vectors(found)
-    kinds, start = (
-        Kinds(taught, lookalikes),
-        features.centre_of(points) if donor_centre is None else donor_centre,
-    )
+    kinds = Kinds(taught, lookalikes)
+    start = features.centre_of(points) if donor_centre is None else donor_centre
     own = own_centre(points, start, kinds)
     centre, roles = start if own is None else own, kinds.roles
     likelihoods = kinds.likelihoods(points, centre, borrowed=own is None)

@@ -1,6 +1,5 @@
 """Each cell's likelihood under each kind: the shipped ones, then any that a laboratory taught."""
 
-import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -30,21 +29,18 @@ class Kinds:
     def likelihoods(self, points: np.ndarray, centre: np.ndarray, *, borrowed: bool) -> np.ndarray:
         """(cells, kinds). A taught kind's density over the others' puts it on the network's scale."""
         inputs = features.inputs(points, centre, borrowed=borrowed)
-        columns = [known := shipped().likelihoods(inputs).astype(float)]
-
-        @functools.cache
-        def scale(count: int) -> tuple[np.ndarray, np.ndarray]:
-            return known.sum(axis=1), shipped().densities(inputs[:, :count]).sum(axis=1)
+        known = shipped().likelihoods(inputs).astype(float)
+        total = known.sum(axis=1)
+        counts = {len(kind.centre) for kind in (*self.taught, *(one.kind for one in self.lookalikes))}
+        others = {count: shipped().densities(inputs[:, :count]).sum(axis=1) for count in counts}
 
         def likelihood(kind: Student) -> np.ndarray:
-            total, density = scale(count := len(kind.centre))
-            ratio = kind.density(inputs[:, :count]) / density
+            ratio = kind.density(inputs[:, : len(kind.centre)]) / others[len(kind.centre)]
             return total * ratio.clip(LEAST_LIKELIHOOD, 1 / LEAST_LIKELIHOOD)
 
-        columns += map(likelihood, self.taught)
         # At the donor's share and no more, so that they can never absorb an infection.
         known[:, 0] += sum(one.share * likelihood(one.kind) for one in self.lookalikes)
-        return np.column_stack(columns)
+        return np.column_stack([known, *map(likelihood, self.taught)])
 
     def unknown(self, points: np.ndarray, centre: np.ndarray) -> np.ndarray:
         """Which cells are like no kind. A network would give even those to one."""

@@ -39,7 +39,8 @@ def count(probabilities: np.ndarray, stages: np.ndarray, verdicts: np.ndarray, c
         ]
         floor = _PERFECT_MIMICS
     else:
-        *views, floor = _flagged(probabilities, counting)
+        flags, floor = _flagged(probabilities, counting)
+        views = [flags]
     # How far the sensitivity differs from slide to slide, as a standard deviation of its logarithm.
     error = float(np.sqrt((1 - found.share) / (found.share * (found.counted + 1))))
 

@@ -21,6 +21,7 @@ from lidhm.smear.kinds import (
     WHITE_CELL,
     parasite_probability,
 )
+from lidhm.smear.photos import square_at
 from lidhm.smear.segment import Cell, Cells, are_one, find_cells, joined
 
 if TYPE_CHECKING:  # stored readings are reviewed without ONNX Runtime
@@ -108,18 +109,13 @@ def _staged(photo: np.ndarray, found: Cells, model: "Model", counting: Counting)
         excluded_as = kind if kind in (WHITE_CELL, DEBRIS, FOREIGN) else CUT if cell.cut else ""
         closeup = None
         if parasite[surest] >= CANDIDATE_FROM:
-            closeup = Closeup(prepared[surest], _square(photo, found.cells[surest], side_px))
+            left, top = (round(centre - side_px / 2) for centre in found.cells[surest].centre_px)
+            closeup = Closeup(prepared[surest], square_at(photo, left, top, side_px))
         stage = STAGES[mean[: len(STAGES)].argmax()]
         readings.append(
             Reading(cell, float(parasite[surest]), flagged, stage, "" if flagged else excluded_as, closeup)
         )
     return readings
-
-
-def _square(photo: np.ndarray, cell: Cell, side_px: int) -> np.ndarray:
-    """The photograph's own pixels about the cell, and grey beyond its edge."""
-    shift = np.c_[np.eye(2), np.rint(side_px / 2 - np.array(cell.centre_px))]
-    return cv2.warpAffine(photo, shift, (side_px, side_px), borderValue=(200, 200, 200))
 
 
 def _whole_cells(found: Cells, flagged: np.ndarray) -> list[np.ndarray]:

@@ -71,3 +71,11 @@ def _hologram(path: Path, sign: str) -> FileError:
     return FileError(
         f"{path} {sign}, so it is not a photograph of a stained smear. For a hologram, use `lidhm analyze`."
     )
+
+
+def square_at(photo: np.ndarray, left: int, top: int, side_px: int) -> np.ndarray:
+    """The photograph's own pixels, and grey beyond its edge."""
+    square = np.full((side_px, side_px, 3), 200, np.uint8)
+    seen = photo[max(top, 0) : top + side_px, max(left, 0) : left + side_px]
+    square[max(-top, 0) :, max(-left, 0) :][: seen.shape[0], : seen.shape[1]] = seen
+    return square

@@ -4,16 +4,16 @@ import threading
 from functools import lru_cache
 from pathlib import Path
 
-import cv2
 import numpy as np
 from PIL import Image
 
 from lidhm.core.errors import FileError
 from lidhm.records.model import View
+from lidhm.report import pictures
+from lidhm.smear.photos import square_at
 
 RED_CELL_UM = 7.5
 _WIDTH_UM = 5 * RED_CELL_UM
-_BEYOND_THE_EDGE = (200, 200, 200)
 
 _decoding = threading.Lock()  # a gallery asks for many at once, and a photograph can take 200 MB
 
@@ -34,10 +34,7 @@ def closeup(picture: Path, view: View, x_px: float, y_px: float) -> bytes:
         raise FileError(
             "The picture that this analysis stored is damaged or missing. Analyse it again."
         ) from error
-    square = np.full((side_px, side_px, 3), _BEYOND_THE_EDGE, np.uint8)
-    seen = photo[max(top, 0) : top + side_px, max(left, 0) : left + side_px]
-    square[max(-top, 0) :, max(-left, 0) :][: seen.shape[0], : seen.shape[1]] = seen
-    return cv2.imencode(".png", square[..., ::-1])[1].tobytes()
+    return pictures.png(square_at(photo, left, top, side_px)[..., ::-1])
 
 
 @lru_cache(1)
