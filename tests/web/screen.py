@@ -9,7 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 WAIT_MS = 60_000
 LANDSCAPE, PORTRAIT = {"width": 800, "height": 480}, {"width": 720, "height": 1280}
 
-_OUT_OF_VIEW = """() => [...document.querySelectorAll(".reason, [role=alert], .hints p, .warnings button")]
+OUT_OF_VIEW = """() => [...document.querySelectorAll(".reason, [role=alert], .hints p, .warnings button")]
   .filter((warning) => {
     const box = warning.getBoundingClientRect();
     const frames = [{ left: 0, top: 0, right: innerWidth, bottom: innerHeight }];
@@ -20,9 +20,6 @@ _OUT_OF_VIEW = """() => [...document.querySelectorAll(".reason, [role=alert], .h
       && box.right < frame.right + 1 && box.bottom < frame.bottom + 1;
     return !box.height || warning.scrollHeight > warning.clientHeight + 1 || !frames.every(inside);
   }).map((warning) => warning.textContent)"""
-_TWO_FRAMES = (
-    "() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(() => setTimeout(done))))"
-)
 
 
 @pytest.fixture(scope="module")
@@ -69,5 +66,5 @@ def assert_warnings_in_view(page, *texts):
     """Each of `texts` is in a warning, and no warning is cut off or needs scrolling."""
     for text in texts:
         expect(page.locator(".reason, [role=alert], .hints p", has_text=text).first).to_be_visible()
-    page.evaluate(_TWO_FRAMES)
-    assert page.evaluate(_OUT_OF_VIEW) == []
+    frame = "await new Promise(requestAnimationFrame);"
+    assert page.evaluate(f"async () => {{ {frame * 3} return ({OUT_OF_VIEW})(); }}") == []

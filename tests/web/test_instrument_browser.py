@@ -13,7 +13,15 @@ from lidhm.calibration import store
 from lidhm.instrument import device
 from lidhm.instrument.parts import BUSY
 from tests.instrument.timedated import Timedated
-from tests.web.screen import PORTRAIT, assert_warnings_in_view, browser, open_screen, page, touch  # noqa: F401
+from tests.web.screen import (  # noqa: F401
+    OUT_OF_VIEW,
+    PORTRAIT,
+    assert_warnings_in_view,
+    browser,
+    open_screen,
+    page,
+    touch,
+)
 from tests.web.service import until
 
 # ruff: noqa: F811
@@ -101,6 +109,16 @@ def test_every_warning_is_in_view_however_many_there_are(open_screen, address, s
     assert_warnings_in_view(screen, "Notice 3")
     touch(screen, "Read all 31")
     expect(screen.locator("dialog")).to_contain_text("Notice 29")
+
+
+def test_warnings_fit_before_they_are_first_painted(kiosk):
+    show_many = f"""async () => {{
+      const {{ warnings }} = await import("/static/parts/notices.js");
+      const block = warnings([...Array(40).keys()].map((n) => `Notice ${{n}}.`));
+      document.querySelector("main").replaceChildren(block);
+      return [({OUT_OF_VIEW})(), block.lastChild.textContent];
+    }}"""
+    assert kiosk.evaluate(show_many) == [[], "Read all 40"]
 
 
 def test_capture_uses_the_calibration_that_it_names(kiosk, monkeypatch):

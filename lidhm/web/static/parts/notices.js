@@ -7,10 +7,17 @@ export { plain };
 
 const reason = (text) => h("p.reason", icon("warning"), h("span", text));
 
+// It is fitted as it joins the page, so that a redrawn screen never shows its warnings cut off.
+customElements.define("warning-list", class extends HTMLElement {
+  connectedCallback() {
+    this.fit();
+  }
+});
+
 // All in full if there is room. If not, their first sentences, then a line each, and a button for the rest.
 export function warnings(texts) {
   const all = [...new Set(texts.filter(Boolean).map(plain))];
-  const block = h("div.warnings", { role: "status", hidden: !all.length }, all.map(reason));
+  const block = h("warning-list.warnings", { role: "status", hidden: !all.length, fit });
   const readAll = button(all.length > 1 ? `Read all ${all.length}` : "Read more", () => dialog("message.list", (close) => [
     h("h2", icon("warning"), all.length > 1 ? `${all.length} warnings` : "Warning"),
     h("div.options", all.map((text) => h("p", text))),
