@@ -12,7 +12,6 @@ The arrays are in ZIP files because those carry checksums: damage is refused, an
 """
 
 import dataclasses
-import io
 import zipfile
 import zlib
 from pathlib import Path
@@ -84,27 +83,30 @@ def write(path: Path, **members: Any) -> None:
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, value in members.items():
             with archive.open(f"{name}.msgpack", "w") as member:
-                member.write(msgspec.msgpack.encode(value, enc_hook=_to_bytes))
+                member.write(msgspec.msgpack.encode(value, enc_hook=_packed))
 
 
 def read(path: Path, name: str, kind: type[Stored]) -> Stored:
     try:
         with zipfile.ZipFile(path) as archive:
-            return msgspec.msgpack.decode(archive.read(f"{name}.msgpack"), type=kind, dec_hook=_from_bytes)
+            return msgspec.msgpack.decode(archive.read(f"{name}.msgpack"), type=kind, dec_hook=_unpacked)
     except (OSError, EOFError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
         raise FileError(
             "The cells that this analysis stored are damaged or missing. Analyse it again."
         ) from error
 
 
-def _to_bytes(value: np.ndarray | np.generic | Path) -> Any:
+def _packed(value: np.ndarray | np.generic | Path) -> Any:
     if isinstance(value, Path):
         return value.as_posix()
     if isinstance(value, np.generic):
         return value.item()
-    np.save(file := io.BytesIO(), value, allow_pickle=False)
-    return file.getvalue()
+    return np.lib.format.dtype_to_descr(value.dtype), value.shape, value.tobytes()
 
 
-def _from_bytes(kind: type, data: Any) -> np.ndarray | Path:
-    return Path(data) if kind is Path else np.load(io.BytesIO(data), allow_pickle=False)
+def _unpacked(kind: type, data: Any) -> np.ndarray | Path:
+    """Not by `np.load`: it parses with `ast`, which two threads can crash (CPython's gh-106905)."""
+    if kind is Path:
+        return Path(data)
+    columns, shape, content = data
+    return np.frombuffer(bytearray(content), np.lib.format.descr_to_dtype(columns)).reshape(shape)
