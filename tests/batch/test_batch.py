@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import psutil
@@ -17,7 +18,7 @@ import lidhm
 from lidhm.core.errors import CancelledError
 from lidhm.files.images import read_holograms, write_hologram
 from lidhm.files.output import is_intact
-from lidhm.pipeline.batch import analyze_many, work
+from lidhm.pipeline.batch import analyze_many, folders, work
 from lidhm.simulation import Scene, simulate
 
 
@@ -173,3 +174,15 @@ def test_a_sheet_pools_samples_and_compares_them_with_the_microscope(frames, tmp
     page = (out / "overview.html").read_text("utf-8")
     assert f"{pooled.parasitemia_pct - 8:+.2f} percentage points" in page and "<b>=A" not in page
     assert [row["sample"] for row in summary(out)] == ["<b>=A/1", "'=B"]
+
+
+def test_cells_are_joined_whole_while_another_batch_replaces_them(frames, tmp_path):
+    blank = analyze_many([frames / "blank.png"], tmp_path / "first")[0].summary
+    outcome, table = work.Outcome(blank, {"cells.csv": b"cell\r\n1\r\n"}), tmp_path / "out/a/cells.csv"
+    folders.write(table.parent, outcome, "")
+    with ThreadPoolExecutor(1) as other:
+        writing = other.submit(lambda: [folders.write(table.parent, outcome, "") for _ in range(20)])
+        while not writing.done():
+            folders.join_cells({table: "a"}, tmp_path / "joined.csv")
+            assert (tmp_path / "joined.csv").read_bytes() == b"sample,cell\r\na,1\r\n"
+        writing.result()

@@ -64,7 +64,7 @@ def write(folder: Path, outcome: Outcome, made_from: str) -> None:
     if (old := _receipt(folder)) and old.summary is None:
         set_aside(folder)
     receipt = Receipt(fingerprint=made_from, summary=outcome.summary)
-    with output.staged(folder) as scratch:
+    with output.locked(folder.parent), output.staged(folder) as scratch:  # another batch may be reading it
         for name, data in (outcome.files | {RECEIPT: stored.encode(receipt)}).items():
             (scratch / name).parent.mkdir(parents=True, exist_ok=True)
             (scratch / name).write_bytes(data)
@@ -90,7 +90,7 @@ def join_cells(tables: Mapping[Path, str], path: Path) -> None:
     """Write the samples' `cells.csv` files as one, with a column for the sample, without parsing."""
     with path.open("wb") as joined:
         for table, sample in tables.items():
-            with explained(table, "read"):
+            with output.locked(table.parent.parent), explained(table, "read"):
                 header, *lines = table.read_bytes().splitlines(keepends=True)
             name = csv_text({"sample": [sample]}).split("\r\n", 1)[1].removesuffix("\r\n")
             joined.write(b"" if joined.tell() else b"sample," + header)
