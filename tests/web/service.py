@@ -134,5 +134,6 @@ def running():
     """The service, in this process."""
     with open_station(simulate=True) as station:
         station.warm = True  # the first frame makes the same plans
+        app = create_app(station)  # first, as `serve` does: building routes is not safe beside other threads
         station.start()
-        yield Api(create_app(station).test_client())
+        yield Api(app.test_client())
