@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from lidhm.core.hologram import Hologram
 
-_NEEDED_LATER = "lidhm.pipeline.api", "numpy.ma", "numpy.random"
+# OpenCV comes last: loading it holds Python's lock, which the decoder needs to get started.
+_NEEDED_LATER = "numpy.ma", "numpy.random", "numpy.fft", "jinja2", "lidhm.pipeline.api"
 
 
 def read_early(
@@ -27,6 +28,7 @@ def read_early(
         started = [helper.submit(next, frames)]
         for module in _NEEDED_LATER:
             import_module(module)
+        import_module("lidhm.pipeline.judge").warm()
         meanwhile()
     gc.freeze()  # what is loaded stays to the end, so no collection need visit it
 

@@ -13,6 +13,7 @@ FILE = Path(__file__).with_name("model.npz")
 LEAST_LIKELIHOOD = 2e-5
 """Of a cell's greatest. The network saw too few examples of any kind to be surer than this."""
 
+_CELLS_AT_ONCE = 400  # so that the layers stay in the processor's cache
 _DEGREES = 6  # of freedom; cells have heavier tails than a normal distribution
 
 
@@ -45,19 +46,25 @@ class Student(Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Model:
-    """A multilayer perceptron, and a rough description of each kind beside it."""
+    """An ensemble of multilayer perceptrons, and a rough description of each kind beside it."""
 
-    layers: tuple[np.ndarray, ...]  # weights, with the biases as a last row
+    layers: tuple[np.ndarray, ...]  # each network's weights, with the biases as a last row
     kinds: tuple[Student, ...]
     people: Student  # how the healthy centre moves from one person to the next, on one rig
 
     def likelihoods(self, inputs: np.ndarray) -> np.ndarray:
         """(cells, kinds), each row scaled to a greatest of 1. The last biases hold no share of any kind."""
+        logits = np.concatenate(
+            [self._logits(part) for part in np.array_split(inputs, 1 + len(inputs) // _CELLS_AT_ONCE)]
+        )
+        return np.maximum(np.exp(logits - logits.max(axis=1, keepdims=True)), LEAST_LIKELIHOOD)
+
+    def _logits(self, inputs: np.ndarray) -> np.ndarray:
         values = inputs
         for layer in self.layers:
-            values = (values if values is inputs else np.maximum(values, 0, out=values)) @ layer[:-1]
-            values += layer[-1]
-        return np.maximum(np.exp(values - values.max(axis=1, keepdims=True)), LEAST_LIKELIHOOD)
+            values = (values if values is inputs else np.maximum(values, 0, out=values)) @ layer[:, :-1]
+            values += layer[:, -1:]
+        return values.mean(axis=0)
 
     def densities(self, traits: np.ndarray) -> np.ndarray:
         """(cells, kinds), by the rough descriptions."""

@@ -18,11 +18,16 @@ def explained(path: Path, verb: str) -> Iterator[None]:
         raise FileError(f"Cannot {verb} {path}: {error.strerror or error}.") from error
 
 
-def read_bytes(path: Path, max_bytes: int) -> bytes:
-    """The whole file, unless it is too large."""
+def check_length(path: Path, max_bytes: int) -> None:
     with explained(path, "read"):
         if path.stat().st_size > max_bytes:
             raise FileError(f"{path} is larger than {max_bytes / 1e6:,.0f} MB, the limit for such a file.")
+
+
+def read_bytes(path: Path, max_bytes: int) -> bytes:
+    """The whole file, unless it is too large."""
+    check_length(path, max_bytes)
+    with explained(path, "read"):
         return path.read_bytes()
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from lidhm.core.errors import FileError
 from lidhm.files import raspberry, raster
-from lidhm.files.access import explained, read_bytes
+from lidhm.files.access import check_length, explained
 from lidhm.files.raster import Raster, Shape, decoding
 
 if TYPE_CHECKING:
@@ -61,7 +61,9 @@ def read_frames(path: Path, only: int | None = None) -> Iterator[Raster]:
     else:
         yield from map(stack.frame, range(len(stack)) if only is None else [only])
         return
-    data = read_bytes(path, MAX_FILE_BYTES)
+    check_length(path, MAX_FILE_BYTES)
+    with explained(path, "read"):
+        data = np.fromfile(path, np.uint8).data  # NumPy asks for huge pages, which fill three times as fast
     with ThreadPoolExecutor(1) as helper:
         sha256 = helper.submit(raster.sha256, data)  # beside the decoder, which uses one core
         frame = replace(_DECODERS[kind](data, path, kind), sha256=sha256.result())
@@ -132,28 +134,28 @@ def _heif_reader(path: Path) -> Any:
     return HeifImageFile
 
 
-def _png(data: bytes, path: Path, kind: str) -> Raster:
+def _png(data: memoryview, path: Path, kind: str) -> Raster:
     from imagecodecs import png_decode
 
     with decoding(path, kind):
-        samples = png_decode(data)
+        samples = png_decode(data)  # type: ignore[arg-type]
     return Raster(path.name, samples)
 
 
-def _picture(data: bytes, path: Path, kind: str) -> Raster:
+def _picture(data: memoryview, path: Path, kind: str) -> Raster:
     image = _opened(kind, io.BytesIO(data), path)
     with decoding(path, kind):
         samples = np.asarray(image if image.mode in ("L", "RGB") else image.convert("RGB"))
     return Raster(path.name, samples, lossy=kind != "BMP")
 
 
-def _npy(data: bytes, path: Path, kind: str) -> Raster:
+def _npy(data: memoryview, path: Path, kind: str) -> Raster:
     with decoding(path, kind):
         samples = np.load(io.BytesIO(data), allow_pickle=False)
     return Raster(path.name, samples)
 
 
-def _dng(data: bytes, path: Path, kind: str) -> Raster:
+def _dng(data: memoryview, path: Path, kind: str) -> Raster:
     import rawpy
 
     with decoding(path, kind), rawpy.imread(io.BytesIO(data)) as raw:
@@ -168,7 +170,7 @@ def _dng(data: bytes, path: Path, kind: str) -> Raster:
     return Raster(path.name, counts, stated=stated, notes=raspberry.compression_note(counts))
 
 
-_DECODERS: dict[str, Callable[[bytes, Path, str], Raster]] = {
+_DECODERS: dict[str, Callable[[memoryview, Path, str], Raster]] = {
     "PNG": _png,
     "NumPy": _npy,
     "DNG": _dng,

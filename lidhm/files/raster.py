@@ -65,10 +65,8 @@ def check_array(name: str | Path, shape: Shape, dtype: np.dtype) -> None:
     check_size(name, shape)
 
 
-def sha256(content: bytes | np.ndarray) -> str:
-    return hashlib.sha256(
-        content if isinstance(content, bytes) else np.ascontiguousarray(content).data
-    ).hexdigest()
+def sha256(content: memoryview | np.ndarray) -> str:
+    return hashlib.sha256(np.ascontiguousarray(content).data).hexdigest()
 
 
 def file_sha256(path: Path) -> str:

@@ -55,9 +55,8 @@ class RealPlane:
 
     def __init__(self, shape: Shape, axes: Axes) -> None:
         self.values = _aligned(shape, np.float32)
-        spectrum = _aligned((shape[0], shape[1] + ROW_PADDING), np.complex64)[:, : shape[1]]
-        self.half = spectrum[:, : shape[1] // 2 + 1]
-        self.forward = _plan(self.values, spectrum, axes, forward=True)
+        self.half = _aligned((shape[0], shape[1] // 2 + ROW_PADDING), np.complex64)[:, : shape[1] // 2 + 1]
+        self.forward = _plan(self.values, self.half, axes, forward=True)
 
 
 def plane(shape: Shape, axes: Axes = BOTH) -> Plane:
@@ -113,8 +112,18 @@ def _plan(source: np.ndarray, target: np.ndarray, axes: Axes, *, forward: bool) 
 
 def _opencv_plan(source: np.ndarray, target: np.ndarray, axes: Axes, forward: bool) -> Transform:
     if source is not target:
-        return functools.partial(cv2.dft, source, pairs(target), cv2.DFT_COMPLEX_OUTPUT)
+        return functools.partial(_opencv_real, source, target)
     return functools.partial(cv2.dft, pairs(source), pairs(target), 0 if forward else cv2.DFT_INVERSE)
+
+
+def _opencv_real(source: np.ndarray, target: np.ndarray) -> None:
+    """By OpenCV's packed layout (CCS), which is twice as fast. Only its outer columns need unpacking."""
+    columns = source.shape[1]
+    packed = target.view(np.float32)[:, 1 : columns + 1]
+    cv2.dft(source, packed)
+    for column, values in (0, packed[:, 0].copy()), (columns // 2, packed[:, -1].copy()):
+        upper = values[1:-1].view(np.complex64)
+        target[:, column] = np.concatenate([values[:1], upper, values[-1:], upper[::-1].conj()])
 
 
 _LIBRARIES = {"opencv": _opencv_plan, "fftw": fftw.plan}

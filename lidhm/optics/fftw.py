@@ -25,9 +25,7 @@ if hasattr(os, "register_at_fork"):
 
 
 def plan(source: np.ndarray, target: np.ndarray, axes: tuple[int, ...], forward: bool) -> Callable[[], None]:
-    """A transform between those arrays, which planning overwrites. A real source fills half of the target."""
-    if source is not target:
-        target = target[:, : source.shape[1] // 2 + 1]
+    """A transform between those arrays, which planning overwrites. A real source has half a spectrum."""
     direction = "FFTW_FORWARD" if forward else "FFTW_BACKWARD"
     with _planner:
         make = functools.partial(_core().FFTW, source, target, axes=axes, direction=direction)

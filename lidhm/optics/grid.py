@@ -42,6 +42,11 @@ def _coarse_passband(shape: fft.Shape) -> np.ndarray:
     return _roll_off(np.sqrt(quadrant(shape, 0.5)))
 
 
+@functools.lru_cache(2)
+def _coarse_band(shape: fft.Shape) -> np.ndarray:
+    return unfold(_coarse_passband(shape))
+
+
 @dataclass(frozen=True)
 class Grid:
     """A tile's spectrum, and the grid on which its field is solved."""
@@ -86,10 +91,14 @@ class Grid:
         """Shared between tiles, so it must not be changed."""
         return passband(self.frequency2(beam), beam, 1) if self.scale == 1 else _coarse_passband(self.shape)
 
+    def band(self, beam: Beam) -> np.ndarray:
+        """The passband as a kernel, shared likewise."""
+        return unfold(self.passband(beam)) if self.scale == 1 else _coarse_band(self.shape)
+
     def fringes(self, beam: Beam) -> np.ndarray:
         """The contrast at the grid's points, padded."""
         work = fft.plane(self.shape)
-        np.multiply(self.spectrum, unfold(self.passband(beam)), out=work.padded)
+        np.multiply(self.spectrum, self.band(beam), out=work.padded)
         work.inverse()
         return cv2.extractChannel(fft.pairs(work.padded), 0)
 

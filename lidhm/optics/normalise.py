@@ -22,13 +22,10 @@ def contrast(hologram: Hologram, window: Window) -> np.ndarray:
     planes = _planes(settings)
     brightness = np.array([_sparse(pixels[plane]).mean(dtype=float) - black for plane in planes])
     _check_exposure(pixels[planes[brightness.argmax()]], brightness.max(), settings)
-    fringes = np.empty(pixels.shape, np.float32)
+    fringes = np.zeros(pixels.shape, np.float32)
 
     def fill(job: tuple[Window, float]) -> None:
         plane, weight = job
-        if weight == 0:
-            fringes[plane] = 0
-            return
         light = np.subtract(pixels[plane], black, out=fringes if len(planes) == 1 else None, dtype=np.float32)
         if blank is not None:
             lit = np.subtract(blank[plane], black, dtype=np.float32)
@@ -37,7 +34,7 @@ def contrast(hologram: Hologram, window: Window) -> np.ndarray:
         np.subtract(light, weight, out=fringes[plane])
 
     weights = _weights(brightness)
-    list(in_parallel(fill, zip(planes, weights.tolist(), strict=True)))
+    list(in_parallel(fill, (job for job in zip(planes, weights.tolist(), strict=True) if job[1])))
     _remove_flicker(fringes, planes, weights)
     return fringes
 

@@ -41,7 +41,7 @@ class Probe:
                 cv2.norm(pairs(refined.scattered)) + 1e-30
             )
             misfit *= math.sqrt(min(max(dimming, _CLEAR), _DARK) / _DARK)
-        return float(misfit), float(refined.support[seen].mean())
+        return float(misfit), float(np.mean(refined.scattered[seen] != 0))
 
     def sharpest(self, start_um: float) -> float | None:
         """The nearest peak of Tenengrad. It is close to a Gaussian, so its logarithm is a parabola."""

@@ -4,7 +4,7 @@ The unknown is the scattered field o, with hologram = |1 + H o|². Each step car
 back to the sample, and keeps the result only where something stands out: the support. The twin image falls
 outside of it and fades. The first steps shrink o to find the support. The later ones hold the support and
 shrink nothing, so that no bias remains. The way back also undoes the LED's blur, as a Wiener filter does,
-and so a sparse tile converges in five steps. Steps are extrapolated as in FISTA (Beck and Teboulle 2009).
+and so a sparse tile converges in four steps. Steps are extrapolated as in FISTA (Beck and Teboulle 2009).
 """
 
 from dataclasses import dataclass
@@ -19,8 +19,9 @@ from lidhm.optics.grid import Grid
 from lidhm.optics.results import Polarity
 
 _WIENER_NOISE = 0.08
-_FAINTEST = 0.006  # of the strongest object's power
 _UNKNOWN_BELOW = 0.1  # in cycles per Fresnel radius: slower changes belong to the background
+# Levels of power, of which a red cell has about 1. One above the first is set by twin images, not by noise.
+_CROWDED_LEVEL, _HIGHEST_LEVEL = 0.08, 0.3
 _NEIGHBOURS = np.ones((5, 5), np.uint8)
 
 
@@ -28,15 +29,39 @@ _NEIGHBOURS = np.ones((5, 5), np.uint8)
 class _Schedule:
     step: float
     momentum: float
+    smoothing: float  # of the power, in grid points
     stands_out: float  # power over the clutter's, for a point to join the support
+    faintest: float  # share of the strongest objects' power, likewise
     skirt: float  # share of the nearest peak's power, likewise; a tight support admits the least noise
-    least_steps: int  # of the search; as many again hold the support
-    most_steps: int
+    lone_peak: float  # share of the greatest power that stands for objects too few to show in a quantile
+    search_steps: tuple[int, int]  # least and most
+    held_steps: tuple[int, int]  # after a short search, and after a long one
 
 
-_BLURRED = _Schedule(step=0.8, momentum=0.25, stands_out=5.3, skirt=0.12, least_steps=3, most_steps=10)
+# Tuned on simulated blood, for how well cells are told apart and weighed.
+_BLURRED = _Schedule(
+    step=0.95,
+    momentum=0.25,
+    smoothing=0.75,
+    stands_out=6.5,
+    faintest=0.0035,
+    skirt=0.13,
+    lone_peak=0.7,
+    search_steps=(3, 10),
+    held_steps=(1, 2),
+)
 # A resolved object lies in its own twin image, which a support alone cannot remove.
-_RESOLVED = _Schedule(step=0.6, momentum=0.8, stands_out=3.2, skirt=0.02, least_steps=12, most_steps=12)
+_RESOLVED = _Schedule(
+    step=0.6,
+    momentum=0.8,
+    smoothing=0.7,
+    stands_out=3.2,
+    faintest=0.006,
+    skirt=0.02,
+    lone_peak=0,
+    search_steps=(12, 12),
+    held_steps=(11, 11),
+)
 
 
 @dataclass(frozen=True)
@@ -44,8 +69,7 @@ class Refined:
     """The scattered field on a tile's grid, and how well it explains the hologram. Arrays are padded."""
 
     scattered: np.ndarray  # 0 off the support
-    spectrum: np.ndarray  # of that, not scaled
-    support: np.ndarray  # 0 or 1
+    spectrum: np.ndarray  # of that, scaled so that a bare inverse transform gives it back
     unexplained: np.ndarray  # contrast left over at each grid point
     fringes: np.ndarray  # the measured contrast at each
 
@@ -56,34 +80,29 @@ def refine(grid: Grid, beam: Beam, polarity: Polarity, support_share: float | No
     `support_share` fixes the support's size, which makes fits at different depths comparable.
     """
     schedule = _RESOLVED if polarity else _BLURRED
-    solver = _Solver(grid, beam, schedule, polarity)
+    solver, (least_steps, most_steps) = _Solver(grid, beam, schedule, polarity), schedule.search_steps
     clutter = np.inf
-    for steps in range(1, schedule.most_steps + 1):
+    for steps in range(1, most_steps + 1):
         power = solver.power()
         if support_share:
-            level, settled = max(*_ranked(power[grid.seen], 1 - support_share), 1e-12), True
+            level, settled = max(*ranked(power[grid.seen], 1 - support_share), 1e-12), True
         else:
-            before, (clutter, strongest) = clutter, _ranked(power[grid.seen], 0.4, 0.998)
-            floor = max(_FAINTEST * strongest, 1e-12)
-            level = max(schedule.stands_out * clutter, floor)
-            settled = level == floor or clutter > 0.6 * before
-        if steps == schedule.most_steps or (settled and steps >= schedule.least_steps):
+            before, (clutter, strongest) = clutter, ranked(power[grid.seen], 0.4, 0.998)
+            floor = schedule.faintest * max(strongest, schedule.lone_peak * float(power.max()), 1e-9)
+            level = min(max(schedule.stands_out * clutter, floor), _HIGHEST_LEVEL)
+            settled = level == floor or (clutter > 0.6 * before and level < _CROWDED_LEVEL)
+        support = np.flatnonzero(power > level)
+        strength = power.take(support)
+        if steps == most_steps or (settled and steps >= least_steps):
             break
-        kept = np.divide(level, _at_least(power, level), out=power)
-        solver.keep(solver.doubled(np.subtract(1, kept, out=kept)))
-        solver.step()
-    skirt = schedule.skirt * cv2.dilate(power, _NEIGHBOURS)
-    support = (power > _at_least(skirt, level)).astype(np.float32)
-    held = cv2.merge([support, support])
-    for _ in range(steps - 1):
-        solver.keep(held)
-        solver.step()
-    solver.keep(held)
-    spectrum, unexplained = solver.finish()
-    return Refined(solver.scattered, spectrum, support, unexplained, solver.fringes)
+        solver.step(support, 1 - level / strength)
+    support = support[strength > schedule.skirt * cv2.dilate(power, _NEIGHBOURS, solver.real).take(support)]
+    for _ in range(schedule.held_steps[steps > least_steps + 1]):
+        solver.step(support)
+    return solver.finish(support)
 
 
-def _ranked(values: np.ndarray, *shares: float) -> list[float]:
+def ranked(values: np.ndarray, *shares: float) -> list[float]:
     """Quantiles, from a sample of a few thousand points."""
     stride = 1 + min(values.shape) // 128
     sample = values[::stride, ::stride].flatten()
@@ -101,81 +120,85 @@ def _at_least(values: np.ndarray, least: float) -> np.ndarray:
 class _Solver:
     """Accelerated gradient steps on the amplitude misfit. Between steps, the workspace holds the next o.
 
-    The passes between the transforms cost as much as the transforms do, so they work in place.
+    A pass over the whole grid costs a third of a transform, so o is held as its values on the support, which
+    is a list of flat indices.
     """
 
     def __init__(self, grid: Grid, beam: Beam, schedule: _Schedule, polarity: Polarity) -> None:
-        self.work, self.seen = fft.plane(grid.shape), grid.seen
-        self.schedule, self.polarity, self.momentum = schedule, polarity, 0.0
-        size, field = self.work.values.size, self.work.padded
+        self.fringes, self.seen = grid.fringes(beam), grid.seen
+        self.mean_fringe = cv2.mean(self.fringes[self.seen])[0]
+        self.schedule, self.polarity = schedule, polarity
+        self.work = fft.plane(grid.shape)
+        self.field, self.size = self.work.padded.ravel(), self.work.values.size
+        self.real, self.spare = np.empty_like(self.fringes), np.empty_like(self.fringes)
+        self.pair = np.empty_like(self.work.padded)
+        self.last: tuple[np.ndarray, np.ndarray] | None = None
+
         frequency2, band = grid.frequency2(beam), grid.passband(beam)
         phase, contrast = beam.phase(frequency2), beam.contrast(frequency2) * band
         background = np.exp(np.maximum(frequency2 * -((beam.fresnel_um / _UNKNOWN_BELOW) ** 2), -30))
         wiener = (1 - background) * contrast * (1 + _WIENER_NOISE) / (contrast**2 + _WIENER_NOISE)
-        self.to_sensor = unfold(contrast / size, phase)
-        self.to_sample = unfold(wiener * (2 * schedule.step / size), -phase)
-
-        self.fringes = grid.fringes(beam)
-        self.mean_fringe = cv2.mean(self.fringes[self.seen])[0]
-        self.scattered, self.extrapolated = np.zeros_like(field), np.empty_like(field)
-        self.real, self.spare = np.empty_like(self.fringes), np.empty_like(self.fringes)
-        self.pair = np.empty_like(pairs(field))
-        np.multiply(grid.spectrum, self.to_sample, out=field)
-        field *= np.float32(size / (2 * schedule.step))
+        self.to_sensor, self.to_sample = unfold(contrast / self.size, phase), unfold(wiener, -phase)
+        np.multiply(grid.spectrum, self.to_sample, out=self.work.padded)
         self.work.inverse()
 
     def power(self) -> np.ndarray:
         """Of the workspace, smoothed; valid until the next step."""
         modulus = np.abs(self.work.padded, out=self.real)
-        return cv2.GaussianBlur(np.square(modulus, out=modulus), (5, 5), 0.7, self.spare)
+        return cv2.GaussianBlur(np.square(modulus, out=modulus), (5, 5), self.schedule.smoothing, self.spare)
 
-    def doubled(self, factor: np.ndarray) -> np.ndarray:
-        """A real factor for both parts of a field. NumPy is five times slower to widen it by itself."""
-        return cv2.merge([factor, factor], self.pair)
-
-    def keep(self, share: np.ndarray) -> None:
-        """Take that share, doubled, of the workspace as the new o."""
-        old, new = self.scattered, self.extrapolated
-        np.multiply(pairs(self.work.padded), share, out=pairs(new))
-        if self.polarity:
-            self._make_physical(new)
-        cv2.addWeighted(pairs(new), 1 + self.momentum, pairs(old), -self.momentum, 0, pairs(old))
-        self.scattered, self.extrapolated, self.momentum = new, old, self.schedule.momentum
-
-    def step(self) -> None:
-        self.work.forward_from(self.extrapolated)
+    def step(self, support: np.ndarray, share: np.ndarray | float = 1.0) -> None:
+        """Keep that share of the workspace as o, and move on from there."""
+        new = self._kept(support, share)
+        parts = [(support, new)]
+        if self.last:
+            momentum = np.float32(self.schedule.momentum)
+            parts = [(support, new * (1 + momentum)), (self.last[0], self.last[1] * -momentum)]
+        self.last = support, new
+        self.field.fill(0)
+        self._add(parts)
+        self.work.forward()
         modelled = self._at_sensor()
+        length = 2 * self.schedule.step / self.size
         measured = np.add(self.fringes, self._glow(modelled), out=self.spare)
-        np.sqrt(_at_least(measured, 0), out=measured)
-        correction = np.divide(measured, _at_least(modelled, 1e-3), out=measured)
-        correction -= 1
+        cv2.sqrt(_at_least(measured, 0), measured)
+        correction = cv2.divide(measured, _at_least(modelled, 1e-3), measured, scale=length)
+        np.subtract(correction, length, out=correction)
+        # NumPy is five times slower to widen a real factor by itself.
         field = pairs(self.work.padded)
-        field *= self.doubled(self._where_seen(correction))
+        field *= cv2.merge([self._where_seen(correction)] * 2, pairs(self.pair))
         self.work.filter(self.to_sample)
-        self.work.padded += self.extrapolated
+        self._add(parts)
 
-    def finish(self) -> tuple[np.ndarray, np.ndarray]:
-        """The spectrum of o, and the contrast that o leaves unexplained."""
-        self.work.forward_from(self.scattered)
-        spectrum = self.extrapolated
-        spectrum[:] = self.work.padded
+    def finish(self, support: np.ndarray) -> Refined:
+        scattered, spectrum = self.pair, self.to_sample  # neither is needed any more
+        scattered.fill(0)
+        scattered.put(support, self._kept(support, 1.0))
+        self.work.forward_from(scattered)
+        np.multiply(pairs(self.work.padded), 1 / self.size, out=pairs(spectrum))
         modelled = self._at_sensor()
         glow = self._glow(modelled)
         left = cv2.addWeighted(self.fringes, 1, np.square(modelled, out=modelled), -1, glow, self.spare)
-        return spectrum, self._where_seen(left)
+        return Refined(scattered, spectrum, self._where_seen(left), self.fringes)
 
-    def _make_physical(self, scattered: np.ndarray) -> None:
+    def _add(self, parts: list[tuple[np.ndarray, np.ndarray]]) -> None:
+        for support, values in parts:
+            self.field[support] += values
+
+    def _kept(self, support: np.ndarray, share: np.ndarray | float) -> np.ndarray:
+        values = self.field.take(support) * share
+        return self._physical(support, values) if self.polarity else values
+
+    def _physical(self, support: np.ndarray, values: np.ndarray) -> np.ndarray:
         """A sample adds no light, and shifts its phase one way only."""
-        real, imaginary = cv2.split(pairs(scattered), [self.real, self.spare])
-        real += 1
-        excess = _at_least(cv2.magnitude(real, imaginary), 1)
-        cv2.divide(real, excess, real)
-        cv2.divide(imaginary, excess, imaginary)
+        light = values + 1
+        light /= np.maximum(np.abs(light), 1)
         # Past a quarter turn either sign may be right, and so it may inside an object's rim of such phase.
-        thick = cv2.morphologyEx((real < 0).view(np.uint8), cv2.MORPH_CLOSE, _NEIGHBOURS)
-        imaginary *= thick.view(bool) | (imaginary > 0 if self.polarity > 0 else imaginary < 0)
-        real -= 1
-        cv2.merge([real, imaginary], pairs(scattered))
+        thick = np.zeros(self.real.shape, np.uint8)
+        thick.put(support[light.real < 0], 1)
+        either = cv2.morphologyEx(thick, cv2.MORPH_CLOSE, _NEIGHBOURS).take(support).view(bool)
+        light.imag *= either | (light.imag * self.polarity > 0)
+        return light - 1
 
     def _at_sensor(self) -> np.ndarray:
         """The modelled amplitude, from a spectrum in the workspace, which is left holding its field."""

@@ -22,8 +22,10 @@ Support = Callable[[np.ndarray], np.ndarray]
 """From a wrapped phase to the points of it that are kept."""
 
 _FRINGE_ENERGY = 0.98
-_SHADING_POINTS = 61  # what is smooth over so many grid points is uneven light, which no cell explains
-_NOISE_BLUR = 1.2  # grid points
+_SHADING_POINTS = (
+    31  # of the halved grid: what is smooth over so many is uneven light, which no cell explains
+)
+_WHITE_NOISE_KEPT = (70 / 256) ** 2  # by the binomial filter of an image pyramid
 
 
 @dataclass(frozen=True)
@@ -108,12 +110,14 @@ def misfit_energies(field: TileField) -> np.ndarray:
     left, fringes = field.refined.unexplained[inner], field.refined.fringes[inner]
     if not left.size:
         return np.zeros(2)
-    left = left - cv2.blur(left, (_SHADING_POINTS, _SHADING_POINTS))
-    smooth_left, smooth_fringes = (cv2.GaussianBlur(a, (0, 0), _NOISE_BLUR) for a in (left, fringes))
-    noise_kept = 1 / (4 * np.pi * _NOISE_BLUR**2 * float(np.mean(field.grid.passband(field.beam) ** 2)))
-    whole, smooth, signal = (cv2.norm(a, cv2.NORM_L2SQR) for a in (left, smooth_left, smooth_fringes))
+    blurred, blurred_fringes = cv2.pyrDown(left), cv2.pyrDown(fringes)
+    unshaded = blurred - cv2.blur(blurred, (_SHADING_POINTS, _SHADING_POINTS))
+    whole, smooth, unexplained, signal = (
+        cv2.norm(a, cv2.NORM_L2SQR) / a.size for a in (left, blurred, unshaded, blurred_fringes)
+    )
+    noise_kept = _WHITE_NOISE_KEPT / float(np.mean(field.grid.passband(field.beam) ** 2))
     noise = noise_kept * (whole - smooth) / (1 - noise_kept)
-    return np.array([smooth - noise, signal - noise])
+    return left.size * np.array([unexplained - noise, signal - noise])
 
 
 def misfit(energies: np.ndarray) -> float | None:
@@ -131,11 +135,10 @@ def _widened(tile: Tile, margin_px: int, frame: fft.Shape) -> Window:
 
 
 def _spectrum(refined: Refined, grid: Grid, beam: Beam, with_remainder: bool) -> np.ndarray:
-    """Not yet scaled."""
     if not with_remainder:
         return refined.spectrum
     work = fft.plane(grid.shape)
-    work.padded[:] = refined.unexplained
+    work.padded[:] = refined.unexplained / work.values.size
     work.forward()
     work.padded *= grid.to_sample(beam)
     work.padded += refined.spectrum
@@ -144,7 +147,6 @@ def _spectrum(refined: Refined, grid: Grid, beam: Beam, with_remainder: bool) ->
 
 def _vouched_for(grid: Grid, beam: Beam, limit: float) -> np.ndarray:
     """A kernel that drops the detail which the support suggests, but the hologram does not hold."""
-    band = grid.passband(beam)
-    if limit < math.inf:
-        band = band * np.exp(-(np.minimum(grid.frequency2(beam) / limit**2, 4) ** 2))
-    return unfold(band / (grid.shape[0] * grid.shape[1]))
+    if limit == math.inf:
+        return grid.band(beam)
+    return unfold(grid.passband(beam) * np.exp(-(np.minimum(grid.frequency2(beam) / limit**2, 4) ** 2)))

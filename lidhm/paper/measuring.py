@@ -9,6 +9,7 @@ from lidhm.core.settings import Settings
 from lidhm.optics import retrieval
 from lidhm.optics.beam import Beam
 from lidhm.optics.fft import Shape
+from lidhm.optics.refine import ranked
 from lidhm.optics.results import Focus
 from lidhm.optics.tiles import Tile
 
@@ -51,8 +52,9 @@ def pcof_support(phase_rad: np.ndarray, window_px: int, factor: float) -> np.nda
     This is our reading of PCOF (Kyeremah et al. 2024, J Biomed Opt 29:076502), from its abstract.
     """
     window = (window_px, window_px)
-    variance = cv2.sqrBoxFilter(phase_rad, cv2.CV_32F, window) - cv2.blur(phase_rad, window) ** 2
-    varied = variance > factor * np.median(variance[::7, ::7])
+    mean, variance = cv2.blur(phase_rad, window), cv2.blur(np.square(phase_rad), window)
+    variance -= np.square(mean, out=mean)
+    varied = variance > factor * ranked(variance, 0.5)[0]
     flooded = cv2.copyMakeBorder(varied.view(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=[0])
     cv2.floodFill(flooded, None, (0, 0), [2])
     return flooded[1:-1, 1:-1] != 2

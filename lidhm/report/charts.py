@@ -1,7 +1,7 @@
 """Small SVG line charts. Importing matplotlib would take longer than a whole report."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -64,17 +64,17 @@ def _chart(lines: list[_Line], x_label: str, y_ticks: dict[float, str], mark: fl
     low, high = lines[0].x[0], lines[0].x[-1]
     step = pictures.round_length(1.5 * (high - low) or 1)
 
-    def across(x: float) -> float:
-        return round(float(np.interp(x, (low, high), (_LEFT, _RIGHT))), 1)
+    def across(x: Any) -> Any:
+        return np.interp(x, (low, high), (_LEFT, _RIGHT)).round(1).tolist()
 
-    def down(y: float) -> float:
-        return round(float(np.interp(y, (min(y_ticks), max(y_ticks)), (_BOTTOM, _TOP))), 1)
+    def down(y: Any) -> Any:
+        return np.interp(y, (min(y_ticks), max(y_ticks)), (_BOTTOM, _TOP)).round(1).tolist()
 
     return page.render(
         "chart.svg",
         frame=(_LEFT, _RIGHT, _TOP, _BOTTOM),
         lines=[
-            (line, " ".join(f"{across(x)},{down(y)}" for x, y in zip(line.x, line.y, strict=True)))
+            (line, " ".join(f"{x},{y}" for x, y in zip(across(line.x), down(line.y), strict=True)))
             for line in lines
         ],
         x_ticks=[(across(x), f"{x:,g}") for x in np.arange(np.ceil(low / step), high // step + 1) * step + 0],

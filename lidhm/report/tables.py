@@ -1,11 +1,12 @@
 """The CSV files of a report."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
+import orjson
 
 from lidhm.cells.table import FEATURES
 from lidhm.files.tables import csv_text
@@ -31,24 +32,28 @@ def write(path: Path, columns: Columns) -> None:
 def write_cells(path: Path, cells: np.ndarray) -> None:
     """The table of cells, with fields numbered from 1 as people count them.
 
-    It holds no text of a user's, so nothing needs quoting, and a JSON encoder writes its rows many times
-    faster than `csv` does.
+    It holds no text of a user's, so nothing needs quoting, and a JSON encoder writes an array's rows many
+    times faster than `csv` does.
     """
     names = cells.dtype.names or ()
+    runs = [list(run) for _, run in itertools.groupby(names, lambda name: cells.dtype[name].kind)]
     with path.open("wb") as file:
         file.write(f"{','.join(names)}\r\n".encode())
         for start in range(0, len(cells), _ROWS_AT_ONCE):
-            rows = zip(
-                *(_plain(name, cells[name][start : start + _ROWS_AT_ONCE]) for name in names), strict=True
-            )
-            text = msgspec.json.encode(list(rows))[2:-2].replace(b"],[", b"\r\n")
-            file.write(text.replace(b"null", b"").translate(None, b'"') + b"\r\n")
+            parts = (_rows(cells[start : start + _ROWS_AT_ONCE], run) for run in runs)
+            file.write(b"\r\n".join(map(b",".join, zip(*parts, strict=True))) + b"\r\n")
 
 
-def _plain(name: str, column: np.ndarray) -> list[Any]:
-    if column.dtype.kind == "f":
-        return column.astype(float).round(_DECIMALS.get(name.rpartition("_")[2], 4)).tolist()
-    return (column + 1 if name == "field" else column).tolist()
+def _rows(cells: np.ndarray, names: list[str]) -> list[bytes]:
+    """Neighbouring columns of one kind, as a part of each line."""
+    values = np.array([cells[name] + 1 if name == "field" else cells[name] for name in names]).T
+    if values.dtype.kind == "U":
+        return [",".join(row).encode() for row in values.tolist()]
+    if values.dtype.kind == "f":
+        scales = 10.0 ** np.array([_DECIMALS.get(name.rpartition("_")[2], 4) for name in names])
+        values = (np.rint(values * scales) / scales).astype(values.dtype)
+    text = orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY)
+    return text[2:-2].replace(b"null", b"").split(b"],[")
 
 
 def features_by_label(cells: np.ndarray) -> Columns:

@@ -21,8 +21,9 @@ _KIND_OF_VARIANT = {name: name for name in NAMES} | {
     "late": "lopsided",
     "schizont": "lopsided",
 }
+_NETWORKS = 3  # one alone gives a sample's faint cells a share that depends on its seed
 _HIDDEN = (128, 64)
-_SCHEDULE = ((3e-3, 8), (1e-3, 5), (3e-4, 3), (5e-5, 2))  # Adam's rate, and epochs at it
+_SCHEDULE = ((3e-3, 16), (1e-3, 14), (3e-4, 8), (5e-5, 4))  # Adam's rate, and epochs at it
 _BORROWED_EVERY = 5  # cells; each is also shown from the centre of each other person on its rig
 
 
@@ -43,8 +44,10 @@ def fit_model(rigs: Sequence[Sequence[Observed]]) -> Model:
             shifts.append(centres[person] - centres[donor])
     traits, kinds = (np.concatenate(each) for each in zip(*own, strict=True))
     count = len(features.TRAITS)
+    inputs, targets = (np.concatenate(each) for each in zip(*own, *borrowed, strict=True))
+    networks = [_fit_network(inputs, targets, seed) for seed in range(_NETWORKS)]
     return Model(
-        _fit_network(*(np.concatenate(each) for each in zip(*own, *borrowed, strict=True))),
+        tuple(map(np.stack, zip(*networks, strict=True))),
         tuple(Student.of(traits[kinds == kind, :count]) for kind in range(len(NAMES))),
         Student.of(np.array(shifts)[:, :count]),
     )
@@ -57,11 +60,11 @@ def examples(person: Observed) -> tuple[np.ndarray, np.ndarray]:
     return features.vectors(person.measurement.cells[usable]), np.array(kinds, int)
 
 
-def _fit_network(inputs: np.ndarray, kinds: np.ndarray) -> tuple[np.ndarray, ...]:
+def _fit_network(inputs: np.ndarray, kinds: np.ndarray, seed: int) -> tuple[np.ndarray, ...]:
     """The layers, with the inputs' scaling folded into the first and the kinds' shares out of the last."""
     mean, spread = inputs.mean(axis=0), inputs.std(axis=0)
     standard = (inputs - mean) / spread
-    network = MLPClassifier(_HIDDEN, alpha=0.01, batch_size=512, random_state=np.random.RandomState(0))
+    network = MLPClassifier(_HIDDEN, alpha=0.01, batch_size=512, random_state=np.random.RandomState(seed))
     for rate, epochs in _SCHEDULE:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # it stops on schedule
             network.set_params(learning_rate_init=rate, max_iter=epochs, warm_start=True).fit(standard, kinds)

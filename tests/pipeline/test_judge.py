@@ -191,7 +191,9 @@ def test_pooling_adds_fields_but_not_repeats_or_bad_frames(lab):
         judge(fields, lab.donor())
         for fields in ([first], [first, second], [first, again, blank, second, second])
     )
-    assert two.cells_counted > 1.8 * one.cells_counted and two.ci95_pct[1] < one.ci95_pct[1]
+    assert two.cells_counted > 1.8 * one.cells_counted
+    five = judge([first, *(lab.field(seed=seed) for seed in range(7, 11))], lab.donor())
+    assert five.ci95_pct[1] < 0.6 * one.ci95_pct[1]
     assert (many.cells_counted, many.ci95_pct) == (two.cells_counted, two.ci95_pct)
     assert sum("counted once" in note for note in many.notes) == 2 and "left out" in " ".join(many.notes)
 

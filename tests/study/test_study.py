@@ -1,3 +1,4 @@
+import itertools
 import json
 
 import numpy as np
@@ -29,15 +30,23 @@ def test_no_study_can_use_a_seed_that_was_fitted_to():
 
 def test_the_shipped_model_is_what_the_simulator_and_the_solver_give():
     """This fails when either changes and `make reference` was not run."""
-    nominal, scenes = next(curriculum.rigs())
-    rig = [curriculum.lesson(simulate(scene), nominal) for scene in scenes]
-    points, true = teach.examples(rig[0])
-    inputs = features.inputs(points, features.centre_of(points[true == 0]), borrowed=False)
-    fresh = teach.fit_model([rig])
+    rigs = [
+        [curriculum.lesson(simulate(scene), nominal) for scene in scenes]
+        for nominal, scenes in itertools.islice(curriculum.rigs(), 3)
+    ]
+    people = [teach.examples(person) for rig in rigs for person in rig]
+    true = np.concatenate([own for _, own in people])
+    inputs = np.concatenate(
+        [
+            features.inputs(points, features.centre_of(points[own == 0]), borrowed=False)
+            for points, own in people
+        ]
+    )
+    fresh = teach.fit_model(rigs[:1])
     expected = responsibilities(model.shipped().likelihoods(inputs), np.bincount(true) / len(true))
     infected = kinds.ROLES == "infected"
     assert np.mean((expected @ infected > 0.5) == infected[true]) > 0.9
-    assert (expected @ infected).sum() == pytest.approx(infected[true].sum(), rel=0.06)
+    assert (expected @ infected).sum() == pytest.approx(infected[true].sum(), rel=0.04)
     assert (
         np.mean(
             (fresh.likelihoods(inputs) @ infected > fresh.likelihoods(inputs) @ ~infected) == infected[true]
