@@ -61,7 +61,16 @@ def count(probabilities: np.ndarray, stages: np.ndarray, verdicts: np.ndarray, c
     total = share_of(kinds, verdicts != "", (*STAGES, INFECTED))
     staged = ~np.isin(verdicts, ("", INFECTED))
     groups = GROUPS if counting.grades else {}
-    return Count(total, {name: share_of(chosen, staged, chosen) for name, chosen in groups.items()})
+    alone = {name: share_of(chosen, staged, chosen) for name, chosen in groups.items()}
+    return Count(
+        total, {name: _holding(alone[name], [alone[each] for each in GROUPS[name]]) for name in alone}
+    )
+
+
+def _holding(group: Parasitemia, stages: list[Parasitemia]) -> Parasitemia:
+    """A group has a higher floor than each of its stages, yet holds whatever one of those is shown to."""
+    low = min(max(each.low for each in (group, *stages)), group.best)
+    return replace(group, detected=any(each.detected for each in (group, *stages)), low=low)
 
 
 def most_false_alarms(cells: int, alarms: Rate) -> int:

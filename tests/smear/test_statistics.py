@@ -100,6 +100,12 @@ def test_the_upper_bound_holds_where_a_stain_makes_healthy_cells_doubtful_and_fl
     assert found.total.low < 0.0125 < found.total.high
 
 
+def test_a_group_of_stages_is_detected_with_any_of_them():
+    groups = count(*tally(20_000, ring=30, gametocyte=200), STAGED).groups
+    assert groups["ring"].detected and groups["asexual"].detected and not groups["late_stage"].detected
+    assert groups["asexual"].low >= groups["ring"].low > 0
+
+
 def test_a_dirty_slide_is_no_detection():
     assert not count(*tally(20_000, doubtful=1800, ring=220), STAGED).total.detected
 
