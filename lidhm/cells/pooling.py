@@ -25,12 +25,11 @@ class Pool:
 def pool(fields: Sequence[Measurement]) -> Pool:
     """Count each field once. Where some fields are sound, those that failed a check are left out."""
     any_sound = any(not field.problem and all(check.passed for check in field.checks) for field in fields)
-    tables, notes = [], []
+    every, notes = joined([field.cells for field in fields]), []
+    tables = np.split(every, np.cumsum([len(field.cells) for field in fields[:-1]], dtype=int))
     used: list[Measurement] = []
-    for number, field in enumerate(fields):
-        cells = joined([field.cells])
+    for number, (field, cells) in enumerate(zip(fields, tables, strict=True)):
         cells["field"] = number
-        tables.append(cells)
         fault = field.problem or next((c.advice for c in field.checks if any_sound and not c.passed), None)
         twin = None if fault else next((other for other in used if _repeats(field, other)), None)
         if twin:
@@ -45,7 +44,7 @@ def pool(fields: Sequence[Measurement]) -> Pool:
         exclude(cells, np.ones(len(cells), bool), "field")
     checks = [check for field in used for check in field.checks]
     worst = {check.name: check for check in sorted(checks, key=lambda check: not check.passed)}
-    return Pool(joined(tables), tuple(used), tuple(worst.values()), tuple(notes) if used else ())
+    return Pool(every, tuple(used), tuple(worst.values()), tuple(notes) if used else ())
 
 
 def _repeats(field: Measurement, other: Measurement) -> bool:

@@ -58,14 +58,14 @@ def segment(height_rad: np.ndarray, beam: Beam, settings: Settings) -> Regions:
     """Split what stands above its surroundings into one region for each peak."""
     # The window is given for the paper's pixels; finer ones need more of them to look past a cell.
     window = settings.threshold_window_px * max(1, round(_RIG_PIXEL_UM / beam.pixel_um))
-    raised = height_rad > cv2.blur(height_rad, (window, window)) + settings.threshold_offset_rad
+    around = cv2.blur(height_rad, (window, window))
+    raised = cv2.subtract(height_rad, around, around) > settings.threshold_offset_rad
     mask = cv2.morphologyEx(raised.view(np.uint8), cv2.MORPH_OPEN, _CROSS)
     own_blur_um = 0.35 / beam.highest_frequency
     sigma_px = math.sqrt(max(_BLUR_UM**2 - own_blur_um**2, 0.25)) / beam.pixel_um
     side = 2 * math.ceil(2 * sigma_px) + 1
-    return watershed(
-        cv2.GaussianBlur(height_rad, (side, side), sigma_px), mask, _ONE_OBJECT_UM / beam.pixel_um
-    )
+    smooth = cv2.GaussianBlur(height_rad, (side, side), sigma_px, around)
+    return watershed(smooth, mask, _ONE_OBJECT_UM / beam.pixel_um)
 
 
 def watershed(height: np.ndarray, mask: np.ndarray, apart_px: float) -> Regions:
@@ -99,7 +99,7 @@ def watershed(height: np.ndarray, mask: np.ndarray, apart_px: float) -> Regions:
     uphill[peaks] = highest(peaks, apart_px)
     while not np.array_equal(further := uphill[uphill], uphill):
         uphill = further
-    order = np.argsort(uphill, kind="stable")
+    order = np.sort(uphill << 32 | every) & _LAST  # as a stable `argsort`, but with vector code
     rows, columns = np.divmod(pixels[order], width)
     return Regions(rows, columns, _renumbered(uphill[order]))
 

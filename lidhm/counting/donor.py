@@ -12,10 +12,10 @@ from lidhm.counting.parasitemia import Floor
 LEAST_FLOOR = 0.0006
 """Allowed for however clean the donor was, since slides differ. One full field still detects 0.2%."""
 
-_USUAL_EXCESS = 0.01  # two fits of one blood differ by this much in the share of a look-alike kind
-# Allowances for how far real look-alikes may differ from simulated ones: the share of their excess that may
+_USUAL_EXCESS = 0.01  # two fits of one blood differ by this much in the share of an odd kind
+# Allowances for how far real odd cells may differ from simulated ones: the share of their excess that may
 # have passed for infected cells, and the share that may be infected cells.
-_LOOKALIKES = {
+_ODD_KINDS = {
     kinds.UNEVEN: (0.15, 1.0),
     ("tilted", "elongated"): (0.1, 0.1),
     ("crenated", "white"): (0.02, 0.1),
@@ -68,9 +68,9 @@ class Donor(Struct, frozen=True, kw_only=True):
         return max(0.0, census.share(*names) - sum(self.shares[name] for name in names) - _USUAL_EXCESS)
 
     def floor_for(self, census: Census) -> Floor:
-        """The donor's floor, with room for look-alikes that the sample has and the donor had not."""
-        excess = np.array([self.excess(census, *names) for names in _LOOKALIKES])
-        passed, hidden = excess @ list(_LOOKALIKES.values())
+        """The donor's floor, with room for odd cells that the sample has and the donor had not."""
+        excess = np.array([self.excess(census, *names) for names in _ODD_KINDS])
+        passed, hidden = excess @ list(_ODD_KINDS.values())
         passed += min(census.share(*kinds.HEAVY), _CRENATED_AS_HEAVY * self.excess(census, "crenated"))
         if discs := Discs.among(census):
             unsettled = discs.defocus**2 - self.discs.defocus**2 - _USUAL_DEFOCUS**2

@@ -18,7 +18,7 @@ _THUMBNAIL_PX = 560
 
 def warm(figures: bool) -> None:
     """Do what the first report would wait for."""
-    page.load("analysis.html", "base.html", "parts.html", "flagged.html", "chart.svg")
+    page.load("analysis.html", "base.html", "parts.html", "flagged.html", "paper.html", "chart.svg")
     if figures:
         import_module("lidhm.report.publication")
 
