@@ -11,6 +11,8 @@ import time
 from functools import cache, partial
 from unittest import mock
 
+import numpy as np
+
 import lidhm
 from benchmarks.service import Client
 from benchmarks.timing import LIDHM, heading, row, run, seconds
@@ -208,27 +210,46 @@ def assay(folder):
 
 
 def floor(folder):
-    """The share of an analysis's processor time that the transforms themselves take."""
+    """What this method cannot do without: starting, decoding, and the transforms with one pass each."""
     full, _ = prepared(folder)
-    inside, plan = [], fft._plan
+    crowded = frame(folder, "crowded", seed=7005, cells_per_mm2=CROWDED_PER_MM2)
+    spent, plan = [], fft._plan
 
-    def timed_plan(*arguments, **options):
-        execute = plan(*arguments, **options)
+    def timed_plan(source, target, *arguments, **options):
+        execute, ones = plan(source, target, *arguments, **options), np.ones_like(target)
 
         def timed():
-            start = time.thread_time()
-            execute()
-            inside.append(time.thread_time() - start)
+            spent.append((seconds(execute), seconds(partial(np.multiply, target, ones, out=target))))
 
         return timed
 
-    heading("The floor of a full frame, from file to report", "Method", "Processor seconds", "In transforms")
+    decode = "import imagecodecs, sys; imagecodecs.png_decode(open(sys.argv[1], 'rb').read())"
+    heading(
+        "The floor of a full frame, in seconds",
+        "Work",
+        "Start and decode",
+        "Transforms, on one core",
+        "A pass after each",
+        "Floor",
+        "Command",
+    )
     tiles.set_threads(1)  # a new thread, which makes new workspaces
     with mock.patch.object(fft, "_plan", timed_plan):
-        for method in ("default", "paper"):
+        for title, path, method in (
+            ("`analyze`", full, "default"),
+            ("`analyze --method paper`", full, "paper"),
+            ("43,000 cells", crowded, "default"),
+        ):
             for _ in range(2):
-                inside.clear()
-                start = time.process_time()
-                lidhm.analyze(full, out=fresh(folder), method=method)
-            taken = time.process_time() - start
-            row(method, taken, f"{sum(inside) / taken:.0%}")
+                spent.clear()
+                lidhm.analyze(path, method=method)
+            transforms_s, passes_s = np.sum(spent, axis=0).tolist()
+            start_s, command_s = np.median(
+                [
+                    (run(sys.executable, "-c", decode, path)[0], analyze(folder, path, "--method", method)[0])
+                    for _ in range(5)
+                ],
+                axis=0,
+            ).tolist()
+            least_s = start_s + (transforms_s + passes_s) / tiles.CORES
+            row(title, start_s, transforms_s, passes_s, least_s, command_s)
