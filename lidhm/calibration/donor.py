@@ -28,7 +28,7 @@ _LEAST_DISCS = 0.5
 _MOST_FLOOR, _MOST_PLAIN = 0.015, 0.003
 _PLAIN = "lopsided", "round"
 
-_DOUBTFUL_SCORE = -1.5
+_DOUBTFUL_SCORE = -1.1
 _LOOKALIKES_PASSING = 0.03  # the share of the donor's look-alikes that may look infected in another sample
 _MOST_STORED = 6000
 _STORED = np.dtype([(name, "<f2") for name in ("dry_mass_pg", "absorption", *features.COLUMNS)])

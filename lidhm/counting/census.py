@@ -9,7 +9,7 @@ from lidhm.cells.exclusion import exclude
 from lidhm.cells.table import joined
 from lidhm.counting import features, mixture
 from lidhm.counting.centring import own_centre
-from lidhm.counting.kinds import LEAST_SHARES, NAMES, UNEVEN
+from lidhm.counting.kinds import IMAGINED, LEAST_SHARES, NAMES, UNEVEN
 from lidhm.counting.likelihood import Kinds
 from lidhm.counting.lookalikes import Lookalike
 from lidhm.counting.model import Student
@@ -17,9 +17,10 @@ from lidhm.counting.model import Student
 LEAST_CELLS = 100
 """To find a sample's own healthy cells."""
 
-FLAG_ODDS = 0.15
+FLAG_ODDS = 0.1
 """A flag asks for a look, so it is given where being infected is this likely against not."""
 
+_IMAGINED_WEIGHT = 0.25  # nobody has measured these kinds, so a flag for one asks for more evidence
 _GREATEST_PRIOR_ODDS = 0.7  # even in a culture, a cell is flagged only if it looks infected
 
 
@@ -96,5 +97,6 @@ def _tie_to_healthy(likelihoods: np.ndarray) -> None:
 def _labelling_shares(shares: np.ndarray, kinds: Kinds) -> np.ndarray:
     """The fitted shares, kept from the extremes: healthy blood, too, must show its most doubtful cells."""
     weights, infected = np.maximum(shares, kinds.least_shares), kinds.roles == "infected"
+    weights[[NAMES.index(name) for name in IMAGINED]] *= _IMAGINED_WEIGHT
     weights[infected] *= min(1, _GREATEST_PRIOR_ODDS * weights[~infected].sum() / weights[infected].sum())
     return weights

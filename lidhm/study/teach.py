@@ -23,7 +23,8 @@ _KIND_OF_VARIANT = {name: name for name in NAMES} | {
 }
 _NETWORKS = 3  # one alone gives a sample's faint cells a share that depends on its seed
 _HIDDEN = (128, 64)
-_SCHEDULE = ((3e-3, 16), (1e-3, 14), (3e-4, 8), (5e-5, 4))  # Adam's rate, and epochs at it
+# Adam's rate, and epochs at it. More make the networks too sure of cells that another simulator draws.
+_SCHEDULE = ((3e-3, 8), (1e-3, 5), (3e-4, 3), (5e-5, 2))
 _BORROWED_EVERY = 5  # cells; each is also shown from the centre of each other person on its rig
 
 
