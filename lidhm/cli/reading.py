@@ -11,7 +11,14 @@ if TYPE_CHECKING:
     from lidhm.core.hologram import Hologram
 
 # OpenCV comes last: loading it holds Python's lock, which the decoder needs to get started.
-_NEEDED_LATER = "numpy.ma", "numpy.random", "numpy.fft", "jinja2", "lidhm.pipeline.api"
+_NEEDED_LATER = (
+    "numpy.ma",
+    "numpy.random",
+    "numpy.fft",
+    "skimage.restoration.unwrap",
+    "jinja2",
+    "lidhm.pipeline.api",
+)
 
 
 def read_early(
@@ -28,7 +35,6 @@ def read_early(
         started = [helper.submit(next, frames)]
         for module in _NEEDED_LATER:
             import_module(module)
-        import_module("lidhm.pipeline.judge").warm()
         meanwhile()
     gc.freeze()  # what is loaded stays to the end, so no collection need visit it
 

@@ -22,9 +22,7 @@ Support = Callable[[np.ndarray], np.ndarray]
 """From a wrapped phase to the points of it that are kept."""
 
 _FRINGE_ENERGY = 0.98
-_SHADING_POINTS = (
-    31  # of the halved grid: what is smooth over so many is uneven light, which no cell explains
-)
+_SHADING_POINTS = 31  # of the halved grid; what is smooth over so many is uneven light, and no cell
 _WHITE_NOISE_KEPT = (70 / 256) ** 2  # by the binomial filter of an image pyramid
 
 

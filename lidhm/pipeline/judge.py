@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Iterable, Sequence
-from importlib import import_module
 from pathlib import Path
 
 from lidhm.calibration import store
@@ -12,7 +11,6 @@ from lidhm.calibration.record import Calibration
 from lidhm.cells.measurement import Measurement
 from lidhm.core.hologram import Hologram
 from lidhm.core.progress import Progress, silent
-from lidhm.counting.model import shipped
 from lidhm.diagnosis.decide import NO_CALIBRATION, Verdicts, decide
 from lidhm.diagnosis.guards import OF_THE_RIG
 from lidhm.diagnosis.result import Result
@@ -24,12 +22,6 @@ _SIMULATED_REFERENCE = (
     "No donor was given, so the cells were compared with a built-in reference, which is simulated. "
     "Calibrate with a healthy donor on this rig."
 )
-
-
-def warm() -> None:
-    """Load what the first frame would wait for."""
-    shipped()
-    import_module("skimage.restoration").unwrap_phase  # noqa: B018
 
 
 def judge(

@@ -128,7 +128,7 @@ def test_ctrl_c_leaves_whole_results_and_no_traceback_or_process(copies, tmp_pat
     os.killpg(process.pid, signal.SIGINT)
     # The pipes close only when every worker has ended.
     assert process.communicate(timeout=60) == ("", "lidhm: Interrupted.\n") and process.returncode == 130
-    assert all(is_intact(folder) for folder in out.glob("*") if folder.is_dir())
+    assert all(is_intact(folder) for folder in out.glob("*") if folder.name != ".lidhm.lock")
     assert not list(tmp_path.rglob(".lidhm-partial*"))
 
 
