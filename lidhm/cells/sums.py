@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from lidhm.cells.table import HARMONICS, RINGS
+from lidhm.optics.beam import phasor
 
 _REACH_UM = 9.0
 _SHARE_SIGMA_UM = 2.5
@@ -47,7 +48,7 @@ def field_sums(
         * step_um
         * np.hstack([f * np.array([np.sin(_DIRECTIONS), np.cos(_DIRECTIONS)]) for f in RINGS])
     )
-    spectrum = _product(own, _phasor(-np.c_[down, across] @ wave)) * _phasor(offsets @ wave) / total[:, None]
+    spectrum = _product(own, phasor(-np.c_[down, across] @ wave)) * phasor(offsets @ wave) / total[:, None]
     spectrum = spectrum.reshape(len(own), len(RINGS), -1)
     harmonics = _harmonics(spectrum)
     inner, middle, outer = spectrum.transpose(1, 0, 2)[:3]
@@ -79,7 +80,7 @@ def _harmonics(spectrum: np.ndarray) -> np.ndarray:
     parts of o / Σo, doubled: |c(m) ± (−1)ᵐ c(−m)*|.
     """
     orders = np.array([0, 1, 2, -2, -1])
-    c = _product(spectrum.reshape(-1, len(_DIRECTIONS)), _phasor(-np.outer(_DIRECTIONS, orders)))
+    c = _product(spectrum.reshape(-1, len(_DIRECTIONS)), phasor(-np.outer(_DIRECTIONS, orders)))
     c = c.T.reshape(len(orders), *spectrum.shape[:2]) / len(_DIRECTIONS)
     parts = [np.array([c[0].real, c[0].imag])]
     parts += [np.abs([c[m] + (-1) ** m * c[-m].conj(), c[m] - (-1) ** m * c[-m].conj()]) for m in (1, 2)]
@@ -98,11 +99,6 @@ def _to_nearest(centres_um: np.ndarray) -> np.ndarray:
         for ends in (nearest_um[apart:], nearest_um[:-apart]):
             np.minimum(ends, np.abs(steps), out=ends)
     return nearest_um[np.argsort(order)]
-
-
-def _phasor(angle_rad: np.ndarray) -> np.ndarray:
-    angle_rad = angle_rad.astype(np.float32)
-    return np.cos(angle_rad) + 1j * np.sin(angle_rad)
 
 
 def _product(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import gc
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from lidhm.core.hologram import Hologram
 
-# OpenCV comes last: loading it holds Python's lock, which the decoder needs to get started.
+_HEAD_START_S = 0.01  # the decoder needs Python's lock to get started, and imports would hold it
 _NEEDED_LATER = (
     "numpy.ma",
     "numpy.random",
@@ -31,11 +31,13 @@ def read_early(
     from lidhm.pipeline.sources import holograms
 
     frames = holograms(files, options, background)
-    with ThreadPoolExecutor(1) as helper:
-        started = [helper.submit(next, frames)]
-        for module in _NEEDED_LATER:
-            import_module(module)
-        meanwhile()
+    helper = ThreadPoolExecutor(1)
+    started = [helper.submit(next, frames)]
+    helper.shutdown(wait=False)
+    wait(started, _HEAD_START_S)
+    for module in _NEEDED_LATER:
+        import_module(module)
+    meanwhile()
     gc.freeze()  # what is loaded stays to the end, so no collection need visit it
 
     def in_order() -> Iterator["Hologram"]:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from lidhm.core.settings import Settings
-from lidhm.optics.fft import ROW_PADDING, Shape
+from lidhm.optics.fft import ROW_PADDING, Shape, pairs
 
 _FWHM_PER_SIGMA = math.sqrt(8 * math.log(2))
 _FAINT_FRINGES = 0.2  # contrast below which fringes need not be followed
@@ -116,11 +116,15 @@ def _quadrant(shape: Shape) -> np.ndarray:
     return fy[:, None] ** 2 + fx**2
 
 
-def unfold(gain: np.ndarray, phase: np.ndarray | None = None) -> np.ndarray:
-    """The padded kernel gain × exp(i phase), from one quadrant of each."""
-    rows, columns = gain.shape
-    gain = gain.astype(np.float32, copy=False)  # NumPy 1 widens what is divided by a large integer
-    parts = [gain, np.zeros_like(gain)] if phase is None else [gain * np.cos(phase), gain * np.sin(phase)]
-    quarter = cv2.merge(parts)
-    whole = cv2.copyMakeBorder(quarter, 0, rows - 2, 0, columns - 2 + ROW_PADDING, cv2.BORDER_REFLECT_101)
+def phasor(angle_rad: np.ndarray) -> np.ndarray:
+    """exp(i angle) of a plane, in single precision. NumPy's own has no vector code."""
+    angle_rad = angle_rad.astype(np.float32, copy=False)
+    return cv2.merge([np.cos(angle_rad), np.sin(angle_rad)]).view(np.complex64)[..., 0]
+
+
+def unfold(quarter: np.ndarray) -> np.ndarray:
+    """A padded kernel, from one quadrant of it."""
+    rows, columns = quarter.shape
+    parts = pairs(quarter.astype(np.complex64, copy=False))
+    whole = cv2.copyMakeBorder(parts, 0, rows - 2, 0, columns - 2 + ROW_PADDING, cv2.BORDER_REFLECT_101)
     return whole.view(np.complex64)[..., 0]

@@ -12,7 +12,8 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from lidhm.optics import cache, fftw
+from lidhm.core import cache
+from lidhm.optics import fftw
 
 Shape = tuple[int, int]
 Axes = tuple[int, ...]
@@ -36,7 +37,7 @@ class Plane:
         self.values = self.padded[:, : shape[1]]
         self.forward = _plan(self.values, self.values, axes, forward=True)
         self.inverse = _plan(self.values, self.values, axes, forward=False)
-        self.padded.fill(0)
+        clear(self.padded)
 
     def forward_from(self, padded: np.ndarray) -> None:
         """Take the spectrum of another array of this shape."""
@@ -72,6 +73,11 @@ def real_plane(shape: Shape, axes: Axes = BOTH) -> RealPlane:
 def pairs(field: np.ndarray) -> np.ndarray:
     """A view of a complex array as OpenCV takes it: two channels of float32."""
     return field.view(np.float32).reshape(*field.shape, 2)
+
+
+def clear(field: np.ndarray) -> None:
+    """Set a complex array to 0. NumPy fills bytes four times as fast."""
+    field.view(np.uint8).fill(0)
 
 
 def choose_fastest() -> dict[str, float]:

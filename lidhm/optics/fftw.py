@@ -12,7 +12,7 @@ from types import ModuleType
 
 import numpy as np
 
-from lidhm.optics import cache
+from lidhm.core import cache
 
 _MEASURE_UP_TO_PX = 1300**2  # measuring a plan for a whole frame takes minutes
 _planner = threading.Lock()

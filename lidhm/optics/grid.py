@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from lidhm.optics import fft
-from lidhm.optics.beam import Beam, quadrant, unfold
+from lidhm.optics.beam import Beam, phasor, quadrant, unfold
 from lidhm.optics.tiles import Tile, Window
 
 COARSE = 2 / 3
@@ -115,7 +115,7 @@ class Grid:
 
     def to_sample(self, beam: Beam) -> np.ndarray:
         """The kernel that carries light back from the sensor."""
-        return unfold(self.passband(beam), -beam.phase(self.frequency2(beam)))
+        return unfold(self.passband(beam) * phasor(-beam.phase(self.frequency2(beam))))
 
     def back_propagate(self, beam: Beam) -> fft.Plane:
         """The scattered field at the beam's depth, twin image and all, in this thread's workspace."""
@@ -131,7 +131,7 @@ class Grid:
         if self.scale == 1:
             np.multiply(spectrum, kernel, out=work.padded)
         else:
-            work.padded.fill(0)
+            fft.clear(work.padded)
             for down in (np.s_[:rows], np.s_[-rows:]):
                 for source, target in (
                     (np.s_[:columns],) * 2,

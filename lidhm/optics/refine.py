@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from lidhm.optics import fft
-from lidhm.optics.beam import Beam, unfold
+from lidhm.optics.beam import Beam, phasor, unfold
 from lidhm.optics.fft import pairs
 from lidhm.optics.grid import Grid
 from lidhm.optics.results import Polarity
@@ -135,10 +135,10 @@ class _Solver:
         self.last: tuple[np.ndarray, np.ndarray] | None = None
 
         frequency2, band = grid.frequency2(beam), grid.passband(beam)
-        phase, contrast = beam.phase(frequency2), beam.contrast(frequency2) * band
+        turn, contrast = phasor(beam.phase(frequency2)), beam.contrast(frequency2) * band
         background = np.exp(np.maximum(frequency2 * -((beam.fresnel_um / _UNKNOWN_BELOW) ** 2), -30))
         wiener = (1 - background) * contrast * (1 + _WIENER_NOISE) / (contrast**2 + _WIENER_NOISE)
-        self.to_sensor, self.to_sample = unfold(contrast / self.size, phase), unfold(wiener, -phase)
+        self.to_sensor, self.to_sample = unfold(contrast / self.size * turn), unfold(wiener * turn.conj())
         np.multiply(grid.spectrum, self.to_sample, out=self.work.padded)
         self.work.inverse()
 
@@ -155,7 +155,7 @@ class _Solver:
             momentum = np.float32(self.schedule.momentum)
             parts = [(support, new * (1 + momentum)), (self.last[0], self.last[1] * -momentum)]
         self.last = support, new
-        self.field.fill(0)
+        fft.clear(self.field)
         self._add(parts)
         self.work.forward()
         modelled = self._at_sensor()
@@ -172,7 +172,7 @@ class _Solver:
 
     def finish(self, support: np.ndarray) -> Refined:
         scattered, spectrum = self.pair, self.to_sample  # neither is needed any more
-        scattered.fill(0)
+        fft.clear(scattered)
         scattered.put(support, self._kept(support, 1.0))
         self.work.forward_from(scattered)
         np.multiply(pairs(self.work.padded), 1 / self.size, out=pairs(spectrum))

@@ -7,12 +7,11 @@ along rows and then along columns, in strips that fit the processor's cache, and
 import math
 from collections.abc import Callable, Iterable, Iterator
 
-import cv2
 import numpy as np
 
 from lidhm.core.settings import Settings
 from lidhm.optics import fft
-from lidhm.optics.beam import Beam
+from lidhm.optics.beam import Beam, phasor
 from lidhm.optics.grid import passband, scale_for
 from lidhm.optics.tiles import in_parallel
 
@@ -123,5 +122,4 @@ class Refocuser:
         fx = np.arange(left, left + self._width, dtype=np.float32) / (columns * beam.pixel_um)
         frequency2 = fy[:, None] ** 2 + fx**2
         gain = passband(frequency2, beam, self._scale) / np.float32(rows * columns)
-        phase = -beam.phase(frequency2)
-        return cv2.merge([gain * np.cos(phase), gain * np.sin(phase)]).view(np.complex64)[..., 0]
+        return gain * phasor(-beam.phase(frequency2))

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from lidhm.core.settings import Settings
 from lidhm.optics import fft, phase, tiles
-from lidhm.optics.beam import Beam, quadrant, unfold
+from lidhm.optics.beam import Beam, phasor, quadrant, unfold
 from lidhm.optics.grid import whole_spectrum
 from lidhm.optics.refocus import Refocuser
 from lidhm.paper.measuring import pcof_support
@@ -23,7 +23,7 @@ def propagate(field, beam, sign=1):
     work = fft.plane(field.shape)
     frequency2 = quadrant(field.shape, beam.pixel_um)
     work.values[:] = field
-    work.filter(unfold(np.full_like(frequency2, 1 / field.size), sign * beam.phase(frequency2)))
+    work.filter(unfold(phasor(sign * beam.phase(frequency2)) / field.size))
     return work.values.copy()
 
 

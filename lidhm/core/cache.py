@@ -1,4 +1,4 @@
-"""What the transforms have learnt about this machine. A cache that is lost costs time and nothing else."""
+"""What one run leaves to speed up the next. A cache that is lost costs time and nothing else."""
 
 import contextlib
 import os
