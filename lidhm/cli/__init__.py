@@ -1,6 +1,5 @@
 """The `lidhm` command. Each subcommand is a module here, loaded only when it is run."""
 
-import gc
 import io
 import os
 import sys
@@ -37,8 +36,6 @@ COMMANDS = {
 
 INVALID_FRAME, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # at the usual 700, imports are searched for garbage a hundred times
-
 
 class Commands(click.Group):
     """Loads commands late, and ends each foreseen failure with one line and an exit status."""
@@ -59,7 +56,6 @@ class Commands(click.Group):
             sys.stdout.reconfigure(errors="replace")  # not every console has a µ or a σ
         # Our matrices are small, and OpenBLAS's idle threads would spin on the cores that the tiles need.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:

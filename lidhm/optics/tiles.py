@@ -22,8 +22,8 @@ Outcome = TypeVar("Outcome")
 Window = tuple[slice, slice]
 
 # Transforms are quick at these sides, and at each of the grid's scales of them.
-_SIDES = sorted({336, 432, 672, 720} | {base << power for base in (96, 120, 144) for power in range(9)})
-_CACHED_SIDE = 1152
+_SIDES = sorted({336, 432, 672, 720, 864} | {base << power for base in (96, 120, 144) for power in range(9)})
+_CACHED_SIDE = 1000  # larger tiles cost more for each pixel, and take a full frame past 300 MB
 _MOST_THREADS = 4  # each holds about 60 MB
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _threads = min(_MOST_THREADS, CORES)

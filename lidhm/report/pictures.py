@@ -145,11 +145,7 @@ def _bgr(colour: str) -> np.ndarray:
 
 def _paint(image: np.ndarray, opacity: np.ndarray, colour: str) -> None:
     where = np.flatnonzero(opacity > 0)
-    _paint_at(image, where, opacity.take(where), colour)
-
-
-def _paint_at(image: np.ndarray, where: np.ndarray, opacity: np.ndarray, colour: str) -> None:
-    share = opacity / np.float32(255)
+    share = opacity.ravel()[where] / np.float32(255)
     for channel, level in zip(image.reshape(-1, 3).T, _bgr(colour).tolist(), strict=True):
         channel[where] = channel[where] * (1 - share) + level * share
 
@@ -190,10 +186,9 @@ def _stamp(label: str, radius_px: float, stroke_px: int) -> np.ndarray:
 def _place(image: np.ndarray, stamp: np.ndarray, x: np.ndarray, y: np.ndarray, colour: str) -> None:
     down, across = np.nonzero(stamp)
     height, width = image.shape[:2]
-    rows, columns = (
-        at.astype(int)[:, None] + steps - len(stamp) // 2 for at, steps in ((y, down), (x, across))
+    opacity = np.zeros((height + len(stamp), width + len(stamp)), np.uint8)
+    np.maximum.at(
+        opacity, (y.astype(int)[:, None] + down, x.astype(int)[:, None] + across), stamp[down, across]
     )
-    shown = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
-    where, opacity = (rows * width + columns)[shown], np.zeros(height * width, np.uint8)
-    np.maximum.at(opacity, where, np.broadcast_to(stamp[down, across], shown.shape)[shown])
-    _paint_at(image, where, opacity[where], colour)
+    margin = len(stamp) // 2
+    _paint(image, opacity[margin : margin + height, margin : margin + width], colour)

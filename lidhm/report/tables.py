@@ -53,7 +53,7 @@ def _rows(cells: np.ndarray, names: list[str]) -> list[bytes]:
         scales = 10.0 ** np.array([_DECIMALS.get(name.rpartition("_")[2], 4) for name in names])
         values = (np.rint(values * scales) / scales).astype(values.dtype)
     text = orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY)
-    return text[2:-2].replace(b"null", b"").split(b"],[")
+    return text[2:-2].translate(None, b"null").split(b"],[")
 
 
 def features_by_label(cells: np.ndarray) -> Columns:

@@ -188,3 +188,18 @@ def test_slow_imports_stay_off_the_path(frames, arguments, slow):
     command = [sys.executable, "-X", "importtime", "-m", "lidhm", *words]
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
     assert "click" in imported and not set(slow.split()) & set(imported)
+
+
+def test_a_damaged_cache_of_templates_changes_no_report(frames):
+    def report(out):
+        command = [sys.executable, "-m", "lidhm", "analyze", frames / "small.png", "--out", out]
+        subprocess.run(command, check=True, capture_output=True)
+        return re.sub(r"\d\d:\d\d(:\d\d)?", "", Path(out, "report.html").read_text("utf-8"))
+
+    first, kept = report("first"), sorted(Path("home/cache").glob("templates-*/*"))
+    assert kept
+    assert report("cached") == first
+    for number, path in enumerate(kept):
+        whole = path.read_bytes()
+        path.write_bytes(whole[:200] if number % 2 else whole[:200] + bytes(4) + whole[204:])
+    assert report("damaged") == first

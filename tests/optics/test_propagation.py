@@ -110,6 +110,11 @@ def test_cores_fill_the_frame_once_and_keep_their_halo(rows, columns, halo_px):
             assert halo >= min(halo_px, length // 2)
 
 
+def test_a_full_frame_s_tiles_are_as_small_at_every_usual_depth():
+    """Each thread holds several arrays of a tile's size, so this bounds the memory."""
+    assert max(math.prod(tiles.cover((3040, 4056), halo_px)[0].shape) for halo_px in range(10, 121)) <= 960**2
+
+
 def test_thick_objects_are_unwrapped_and_thin_ones_left_alone():
     true = np.hstack([peak * np.exp(-((radius_um() / 25) ** 2)) for peak in (13.0, 4.0, -1.0)])
     found = phase.angle((np.exp(1j * true) - 1).astype(np.complex64))
