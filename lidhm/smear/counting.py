@@ -26,8 +26,17 @@ class Count:
     groups: dict[str, Parasitemia]  # as in GROUPS; none from a model without stages
 
 
-def count(probabilities: np.ndarray, stages: np.ndarray, verdicts: np.ndarray, counting: Counting) -> Count:
-    """From each red cell's probability of a parasite, its likeliest stage, and its verdict or ""."""
+def count(
+    probabilities: np.ndarray,
+    stages: np.ndarray,
+    verdicts: np.ndarray,
+    counting: Counting,
+    design_effect: float = 1.0,
+) -> Count:
+    """From each red cell's probability of a parasite, its likeliest stage, and its verdict or "".
+
+    Cells that were each photographed twice say half as much: their `design_effect` is 2 (Kish 1965).
+    """
     kinds = STAGES if counting.grades else (INFECTED,)
     found = counting.sensitivity
     if grades := counting.grades:
@@ -46,15 +55,19 @@ def count(probabilities: np.ndarray, stages: np.ndarray, verdicts: np.ndarray, c
 
     def share_of(chosen: tuple[str, ...], judged: np.ndarray, confirming: tuple[str, ...]) -> Parasitemia:
         confirmed = np.isin(verdicts, confirming)
+        profiles = [
+            mixture.profile(rows, np.pad(np.isin(kinds, chosen), (0, rows.shape[1] - len(kinds))))
+            for rows in views
+        ]
         fits = [
             estimate(
-                mixture.profile(rows, np.pad(np.isin(kinds, chosen), (0, rows.shape[1] - len(kinds)))),
+                replace(profile, log_likelihood=profile.log_likelihood / design_effect),
                 Floor(0, floor * len(chosen) / len(kinds)),
                 rows[confirmed],
                 rows[judged & ~confirmed],
                 error,
             )
-            for rows in views
+            for rows, profile in zip(views, profiles, strict=True)
         ]
         return replace(fits[0], high=max(fit.high for fit in fits))
 

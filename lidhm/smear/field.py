@@ -16,6 +16,7 @@ from lidhm.files.listing import image_files
 from lidhm.smear.card import Card, Counting
 from lidhm.smear.counting import Count, count, most_false_alarms
 from lidhm.smear.kinds import FOREIGN, INFECTED, STAGES
+from lidhm.smear.overlap import sightings
 from lidhm.smear.photograph import Photograph, Reading, read_photograph
 from lidhm.smear.photos import read_or_refuse
 from lidhm.smear.verdicts import Verdict, with_verdicts
@@ -135,7 +136,13 @@ def pool(
     if not reasons:
         columns = zip(*((one.probability, one.stage, one.verdict) for one in counted), strict=True)
         probabilities, stages, judged = map(np.array, columns)
-        found = count(probabilities, stages, judged, model.counting)
+        repeated, design_effect = _repeats([one for one in photographs if not one.problems])
+        if repeated:
+            notes.append(
+                f"The photographs overlap: {repeated:.0%} of the cells lie in more than one. "
+                "The intervals are wider to allow for that."
+            )
+        found = count(probabilities, stages, judged, model.counting, design_effect)
         if found.total.detected:
             status = "detected"
         else:
@@ -168,6 +175,16 @@ def _settled(photograph: Photograph) -> Photograph:
     return replace(
         photograph, readings=[replace(one, excluded_as=excluded_as(one)) for one in photograph.readings]
     )
+
+
+def _repeats(used: list[Photograph]) -> tuple[float, float]:
+    """The share of the cells that lie in several photographs, and the design effect of that.
+
+    People aim at parasites, so flagged cells may repeat more than the rest, and they set the variance.
+    """
+    seen = np.concatenate(sightings(used))
+    flagged = seen[[one.flagged for photograph in used for one in photograph.readings]]
+    return float(np.mean(seen > 1)), max(float(own.mean()) for own in (seen, flagged) if own.size)
 
 
 def _nothing_overlooked(readings: list[Reading], cells: int, counting: Counting) -> list[Check]:
