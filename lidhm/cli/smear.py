@@ -184,9 +184,6 @@ def export(records: tuple[int, ...], out: Path) -> None:
 @click.option(
     "--leave-out", multiple=True, metavar="NAME", help="Staging: test on this group or whole set. Repeatable."
 )
-@click.option(
-    "--refit", is_flag=True, help="Staging: also write refitted.onnx, which learns from all photographs."
-)
 def train(
     folder: Path, out: Path, network: "Network", folds: int, epochs: int | None, seed: int, **staging: Any
 ) -> None:
@@ -197,9 +194,7 @@ def train(
     predictions.csv and charts.
     """
     if network != "staging" and any(staging.values()):
-        raise LidhmError("--start, --leave-out and --refit are for --network staging.")
-    if network == "staging" and folds > 1:
-        raise LidhmError("The staging network takes no --folds. Name the groups to test with --leave-out.")
+        raise LidhmError("--start and --leave-out are for --network staging.")
     require("smear-train")
     from lidhm.files.output import check_writable, staged
     from lidhm.smear.examples import read_examples
@@ -214,7 +209,9 @@ def train(
     with progress_bar() as progress:
         if network == "staging":
             examples = read_examples(folder, progress)
-            trained = train_staging(examples, epochs=epochs, seed=seed, progress=progress, **staging)
+            trained = train_staging(
+                examples, folds=folds, epochs=epochs, seed=seed, progress=progress, **staging
+            )
         else:
             trained = training.train(
                 folder, network, folds=folds, epochs=epochs, seed=seed, progress=progress

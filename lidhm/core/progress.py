@@ -8,3 +8,8 @@ Progress = Callable[[str, float], None]
 
 def silent(stage: str, done: float) -> None:
     """Report nothing."""
+
+
+def prefixed(prefix: str, progress: Progress) -> Progress:
+    """For one part of a longer work."""
+    return lambda stage, done: progress(prefix + stage, done)

@@ -40,4 +40,3 @@ class Card(Struct, frozen=True, kw_only=True):
     patients_seen: list[str]  # in training or in early stopping
     scores: Scores  # on the others
     counting: Counting | None  # only from cells of thin smears
-    refitted: bool = False  # it went on to learn from the photographs that gave its rates

@@ -17,6 +17,7 @@ GROUPS = {
     "late_stage": STAGES[1:3],  # what a hologram counts
 }
 _DIRTY_SLIDE = 0.997  # the quantile of a two-label model's false alarms that a detection must exceed
+_USUAL_SLIDES = 0.8  # a look at a dirty slide costs less than a missed infection
 _PERFECT_MIMICS = 0.002  # the share of cells that may pass for parasites without fault on a healthy slide
 
 
@@ -87,10 +88,10 @@ def _holding(group: Parasitemia, stages: list[Parasitemia]) -> Parasitemia:
 
 
 def most_false_alarms(cells: int, alarms: Rate) -> int:
-    """How many of so many cells are flagged on 19 in 20 healthy slides, by the beta-binomial."""
+    """How many of so many cells are flagged on 4 in 5 healthy slides, by the beta-binomial."""
     hits, yes, no = np.arange(cells + 1), alarms.flagged, alarms.counted - alarms.flagged
     log_chance = special.betaln(hits + yes, cells - hits + no) - special.betaln(hits + 1, cells - hits + 1)
-    return int(np.searchsorted(special.softmax(log_chance).cumsum(), 0.95))
+    return int(np.searchsorted(special.softmax(log_chance).cumsum(), _USUAL_SLIDES))
 
 
 def _graded(probabilities: np.ndarray, stages: np.ndarray, grades: Grades) -> np.ndarray:

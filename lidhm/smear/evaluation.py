@@ -1,5 +1,6 @@
 """A model's answers beside the truth."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -36,11 +37,11 @@ class Evaluation:
 
 @dataclass(frozen=True)
 class Trained:
-    model: bytes  # of the first fold
+    model: bytes
     evaluation: Evaluation  # of every fold's test patients
     histories: list[list[Epoch]]
     groups: dict[str, list] | None = None  # the staging network's counts for each group left out
-    refitted: bytes | None = None
+    of_folds: Sequence[bytes] = ()  # and the models that tested its photographs
 
 
 def evaluate(folder: Path, model: Model, progress: Progress = silent) -> Evaluation:

@@ -53,6 +53,11 @@ class Examples:
         return np.isin(self.labels, (*STAGES, UNSTAGED))
 
     @property
+    def boxed(self) -> np.ndarray:
+        """Which are from photographs of smears."""
+        return self.in_field & (self.labels != FOREIGN)
+
+    @property
     def allowed(self) -> np.ndarray:
         """For each example, the kinds that its label allows."""
         allowed = self.labels[:, None] == np.array(KINDS)

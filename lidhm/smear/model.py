@@ -26,6 +26,7 @@ BATCH = 16  # small enough for the layers to stay in the processor's cache
 
 _PATCHES = 9
 _PLAINLY_UNINFECTED = 0.9
+_NO_SIGN = np.log(0.01)  # odds that fall further than this show nothing of a parasite
 
 
 class Runner:
@@ -120,6 +121,6 @@ class Model:
         covers = (bumps[:, None, :, None] * bumps[None, :, None, :]).reshape(-1, side, side)
         covered = (np.rint(whole + cover[..., None] * (plain - whole)).astype(np.uint8) for cover in covers)
         logits = self.runner.logits([whole, *covered])
-        odds = logits[:, logits[0, :-1].argmax()] - logits[:, -1]
+        odds = np.maximum(logits[:, logits[0, :-1].argmax()] - logits[:, -1], _NO_SIGN)
         fall = np.tensordot(np.maximum(odds[0] - odds[1:], 0), covers, 1) / np.maximum(covers.sum(axis=0), 1)
         return cv2.GaussianBlur(fall, (0, 0), side / 32)

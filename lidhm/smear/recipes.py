@@ -34,12 +34,12 @@ RECIPES: dict[Network, Recipe] = {
     "staging": Recipe(
         labels=BINARY_LABELS,  # for a crop; in a field it tells `kinds.KINDS` apart
         prepare=patches.of_crop,
-        epochs=16,
+        epochs=48,
         batch=48,
         learning_rate=2e-3,
         test_share=0.2,
         validation_share=0,
-        flag_from=0.8,
+        flag_from=0.7,
     ),
     "compact": Recipe(
         labels=BINARY_LABELS,

@@ -136,7 +136,7 @@ def test_healthy_slides_are_not_detected_although_their_false_alarms_differ():
 
 @pytest.mark.parametrize("cells", [50, 202, 20_000])
 def test_the_most_false_alarms_are_the_beta_binomials_quantile(cells):
-    assert most_false_alarms(cells, Rate(2.5, 550)) == stats.betabinom.ppf(0.95, cells, 2.5, 547.5)
+    assert most_false_alarms(cells, Rate(2.5, 550)) == stats.betabinom.ppf(0.8, cells, 2.5, 547.5)
 
 
 def test_many_unsure_flags_or_unknown_objects_are_withheld_until_they_are_judged():

@@ -81,13 +81,15 @@ def test_the_staging_network_trains_on_boxed_photographs_and_is_tested_on_the_gr
     assert int(tested["stage_right"]) > 0.8 * int(tested["infected"])
     assert tested["uninfected_flagged"] == "0"
 
-    assert (
-        smear("train", *options, "slide1", "--epochs", 1, "--refit", "--out", tmp_path / "again").exit_code
-        == 0
+    options = tmp_path / "in", "--out", tmp_path / "again", "--network", "staging", "--epochs", 1, "--folds"
+    assert "3 folds need as many groups" in smear("train", *options, 3).output
+    assert smear("train", *options, 2).exit_code == 0
+    whole, *folds = (
+        Model(tmp_path / "again" / f"{name}.onnx").card for name in ("model", "fold-1", "fold-2")
     )
-    first, refitted = (Model(tmp_path / "again" / name).card for name in ("model.onnx", "refitted.onnx"))
-    assert (first.patients_seen, refitted.patients_seen) == (["SLIDE0"], ["SLIDE0", "SLIDE1"])
-    assert refitted.refitted and refitted.counting == first.counting
+    assert whole.patients_seen == ["SLIDE0", "SLIDE1"]
+    assert sorted(fold.patients_seen for fold in folds) == [["SLIDE0"], ["SLIDE1"]]
+    assert sum(whole.counting.grades.infected) == len(rows) - 1
 
 
 def test_species_folds_test_everyone_and_cannot_count_a_field(smear, labelled, tmp_path):

@@ -14,8 +14,8 @@ FORMAT_VERSION = 1
 def write_trained(trained: Trained, folder: Path) -> None:
     """The models, groups.csv if there is one, and what `write` writes."""
     (folder / "model.onnx").write_bytes(trained.model)
-    if trained.refitted:
-        (folder / "refitted.onnx").write_bytes(trained.refitted)
+    for fold, model in enumerate(trained.of_folds, 1):
+        (folder / f"fold-{fold}.onnx").write_bytes(model)
     if trained.groups:
         (folder / "groups.csv").write_bytes(csv_text(trained.groups).encode(errors="replace"))
     write(trained.evaluation, folder, trained.histories)

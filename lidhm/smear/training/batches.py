@@ -25,6 +25,8 @@ _CROPS = UNSTAGED, "crop"
 _EMPTIED = "trophozoite", "schizont", "gametocyte"
 _LOG_RATIO = (patches.KNEE * np.sinh((np.arange(256) - patches.MIDDLE) / patches.LEVELS)).astype(np.float32)
 _DEEPER = np.array([0.35, 1, 0.5], np.float32)  # how the stain absorbs red, green and blue
+_GREY = np.full((3, 3), 1 / 3)  # the part of a colour that has no hue
+_SQUARE = np.ones((3, 3), np.uint8)
 _MARGIN_PX = (examples.SIDE_PX - patches.SIDE_PX) // 2
 
 
@@ -85,7 +87,10 @@ class Batches:
             light = mask * (light - np.median(light[inside], axis=0)) + (1 - mask) * patches.GLASS
         elif not in_field and strength and len(self.surroundings) and random.random() < 0.6:
             around = cv2.LUT(self.data.patches[random.choice(self.surroundings), ..., :3], _LOG_RATIO)
-            light = mask * light + (1 - mask) * around
+            if random.random() < 0.6:  # only its inside is grafted, so that no cut edge gives it away
+                light = around + cv2.blur(cv2.erode(mask, _SQUARE), (3, 3))[..., None] * light
+            else:
+                light = mask * light + (1 - mask) * around
         layers = self._moved(np.dstack([light, mask]).astype(np.float32), strength)
         if strength:
             layers[..., :3] = self._restained(np.ascontiguousarray(layers[..., :3]))
@@ -122,6 +127,10 @@ class Batches:
         sharpening = random.uniform(-0.7, 1.2)
         light = cv2.addWeighted(light, 1 + sharpening, cv2.blur(light, (3, 3)), -sharpening, 0)
         mix = (np.eye(3) + random.uniform(-0.2, 0.2, (3, 3))) * np.exp(random.uniform(-0.5, 0.5))
+        if random.random() < 0.6:  # parasites are pale magenta in one laboratory, and deep blue in the next
+            hue = cv2.Rodrigues(np.full(3, random.normal(0, 0.9) / np.sqrt(3)))[0]
+            mix = mix @ (_GREY + np.exp(random.uniform(-0.7, 0.4)) * (hue - _GREY))
+            light = light + random.uniform(-0.2, 1.5) * np.minimum(light + 0.05, 0)
         light = cv2.transform(light, np.c_[mix, random.uniform(-0.03, 0.03, 3)])
         return (
             light

@@ -8,7 +8,7 @@ import onnx
 import torch
 
 from lidhm.core.errors import SettingError
-from lidhm.core.progress import Progress, silent
+from lidhm.core.progress import Progress, prefixed, silent
 from lidhm.files import stored
 from lidhm.smear.card import METADATA_KEY, Card, Counting, Grades
 from lidhm.smear.dataset import Dataset
@@ -25,7 +25,7 @@ from lidhm.smear.training.resnet import Staging
 from lidhm.smear.training.tuning import Tuner
 
 _RECIPE = RECIPES["staging"]
-_GRADE_LIMITS = [0.2, 0.5, 0.8, 0.95, 0.99]
+_GRADE_LIMITS = [0.2, 0.45, 0.7, 0.9, 0.99]
 
 
 def train_staging(
@@ -33,82 +33,92 @@ def train_staging(
     *,
     start: Path | None = None,
     leave_out: Sequence[str] = (),
-    refit: bool = False,
+    folds: int = 1,
     epochs: int | None = None,
     seed: int = 0,
     progress: Progress = silent,
 ) -> Trained:
     """Train, and test the exported file on the groups left out.
 
-    With `refit`, a copy then goes on to learn from the photographs among those, since parasites with a stage
-    are scarce. It keeps the first model's rates, and the crops left out test it anew.
+    Parasites with a stage are scarce, and one slide says little of the next. With `folds`, the model
+    therefore learns from all other photographs, and takes its rates from like models that each miss some.
     """
-    epochs, tested = epochs or _RECIPE.epochs, _tested(data, leave_out, seed)
+    epochs, left_out = epochs or _RECIPE.epochs, _left_out(data, leave_out, folds, seed)
+    tests = [*_folds(data, ~left_out, folds, seed), left_out]
+    for test in tests:
+        _require_both_labels(data, ~(left_out | test), "train")
+    tested = np.any(tests, axis=0)
+    _require_both_labels(data, tested, "test")
+
+    models, kinds, views = [], np.zeros((len(tested), len(KINDS))), centred(data.patches)
+    for number, test in enumerate(tests, 1):
+        report = prefixed(f"Model {number} of {len(tests)}. " if folds > 1 else "", progress)
+        models.append(_fitted(data, np.flatnonzero(~(left_out | test)), start, epochs, seed, report))
+        kinds[test] = Runner(models[-1].SerializeToString()).probabilities(
+            (views[row] for row in np.flatnonzero(test)), turned=True
+        )
+    evaluation, counting = _evaluation(data, tested, kinds), _counting(data, tested, kinds)
+    for model, test in zip(models, tests, strict=True):
+        card = Card(
+            network="staging",
+            seed=seed,
+            epochs=epochs,
+            folds=folds,
+            patients_seen=np.unique(data.groups[~(left_out | test) & (data.labels != FOREIGN)]).tolist(),
+            scores=evaluation.scores,
+            counting=counting,
+        )
+        onnx.helper.set_model_props(model, {METADATA_KEY: stored.encode(card).decode()})
+    *of_folds, whole = (model.SerializeToString() for model in models)
+    return Trained(whole, evaluation, [], _by_group(data, tested, kinds), of_folds)
+
+
+def _fitted(
+    data: Examples, rows: np.ndarray, start: Path | None, epochs: int, seed: int, progress: Progress
+) -> onnx.ModelProto:
+    """A first cycle of a third of the epochs finds the hard cells, and a second settles."""
     torch.manual_seed(seed)
     network = Staging()
     if start:
         network.start_from(start)
-    tuner = Tuner(network, data, seed)
-
-    def tuned(
-        test: np.ndarray, run: int, rate: float, report: Progress
-    ) -> tuple[onnx.ModelProto, np.ndarray]:
-        tuner.tune(np.flatnonzero(~test), run, rate, report)
-        model = exported(network, centred(data.patches), tuner.typical(np.flatnonzero(~test)))
-        kinds = np.zeros((len(test), len(KINDS)))
-        views = centred(data.patches)
-        kinds[test] = Runner(model.SerializeToString()).probabilities(
-            (views[row] for row in np.flatnonzero(test)), turned=True
-        )
-        return model, kinds
-
-    def carded(model: onnx.ModelProto, test: np.ndarray, run: int, scored: Evaluation) -> bytes:
-        card = Card(
-            network="staging",
-            seed=seed,
-            epochs=run,
-            folds=1,
-            patients_seen=np.unique(data.groups[~test & (data.labels != FOREIGN)]).tolist(),
-            scores=scored.scores,
-            counting=counting,
-            refitted=run > epochs,
-        )
-        onnx.helper.set_model_props(model, {METADATA_KEY: stored.encode(card).decode()})
-        return model.SerializeToString()
-
-    model, kinds = tuned(tested, epochs, _RECIPE.learning_rate, progress)
-    evaluation, counting = _evaluation(data, tested, kinds), _counting(data, tested, kinds)
-    first, refitted = carded(model, tested, epochs, evaluation), None
-    if refit:
-        crops, more = tested & ~data.in_field & (data.labels != FOREIGN), 2 * epochs
-        model, again = tuned(
-            crops, more, _RECIPE.learning_rate, lambda stage, done: progress(f"Refit. {stage}", done)
-        )
-        refitted = carded(
-            model, crops, epochs + more, _evaluation(data, crops, again) if crops.any() else evaluation
-        )
-    return Trained(first, evaluation, [], _by_group(data, tested, kinds), refitted)
+    tuner, first = Tuner(network, data, seed), -(-epochs // 3)
+    tuner.tune(rows, first, _RECIPE.learning_rate, progress)
+    if epochs > first:
+        tuner.tune(rows, epochs - first, _RECIPE.learning_rate, prefixed("Settling. ", progress))
+    return exported(network, centred(data.patches), tuner.typical(rows))
 
 
-def _tested(data: Examples, leave_out: Sequence[str], seed: int) -> np.ndarray:
-    """The sets and groups named, and a share of each set of which nothing is named."""
-    tested = np.zeros(len(data.labels), bool)
-    for name in leave_out:
+def _left_out(data: Examples, names: Sequence[str], folds: int, seed: int) -> np.ndarray:
+    """The sets and groups named, and a share of each set that neither a name nor a fold tests."""
+    left_out = np.zeros(len(data.labels), bool)
+    for name in names:
         if not (named := (data.sets == name) | (data.groups == name.upper())).any():
             raise SettingError(f"There is no set or group named {name} to leave out.")
-        tested |= named
-    for name in np.setdiff1d(data.sets, data.sets[tested]):
+        left_out |= named
+    for name in np.setdiff1d(data.sets, data.sets[left_out | (data.boxed & (folds > 1))]):
         rows = np.flatnonzero(data.sets == name)
         if len(set(data.groups[rows])) > 1:
-            tested[held_out(rows, data.infected, data.groups, _RECIPE.test_share, seed)] = True
-    # One patient may be in two sets.
-    tested = np.isin(data.groups, data.groups[tested])
-    for part, use in ((tested, "test"), (~tested, "train")):
-        if not (data.infected[part].any() and UNINFECTED in data.labels[part]):
-            raise SettingError(
-                f"Too few groups have infected and uninfected cells: none is left to {use} on."
-            )
-    return tested
+            left_out[held_out(rows, data.infected, data.groups, _RECIPE.test_share, seed)] = True
+    return np.isin(data.groups, data.groups[left_out])  # one patient may be in two sets
+
+
+def _folds(data: Examples, usable: np.ndarray, folds: int, seed: int) -> list[np.ndarray]:
+    """What each fold tests. Groups are dealt in turn, so that every set is spread over the folds."""
+    if folds == 1:
+        return []
+    boxed, random = usable & data.boxed, np.random.default_rng(seed)
+    by_set = (
+        random.permutation(np.unique(data.groups[boxed & (data.sets == own)])) for own in np.unique(data.sets)
+    )
+    groups = list(dict.fromkeys(group for own in by_set for group in own))
+    if len(groups) < folds:
+        raise SettingError(f"{folds} folds need as many groups of photographs, and there are {len(groups)}.")
+    return [np.isin(data.groups, groups[fold::folds]) for fold in range(folds)]
+
+
+def _require_both_labels(data: Examples, part: np.ndarray, use: str) -> None:
+    if not (data.infected[part].any() and UNINFECTED in data.labels[part]):
+        raise SettingError(f"Too few groups have infected and uninfected cells: none is left to {use} on.")
 
 
 def _evaluation(data: Examples, tested: np.ndarray, kinds: np.ndarray) -> Evaluation:

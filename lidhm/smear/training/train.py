@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from lidhm.core.progress import Progress, silent
+from lidhm.core.progress import Progress, prefixed, silent
 from lidhm.files import stored
 from lidhm.smear import appearance, inputs
 from lidhm.smear.card import METADATA_KEY, Card, Counting
@@ -40,7 +40,7 @@ def train(
     for fold, split in enumerate(splits, 1):
         prefix = f"Fold {fold} of {folds}. " if folds > 1 else ""
         network, history = fit(
-            name, prepared, data.truth, split, epochs or recipe.epochs, seed, _prefixed(prefix, progress)
+            name, prepared, data.truth, split, epochs or recipe.epochs, seed, prefixed(prefix, progress)
         )
         models.append(exported(network, prepared, split.train))
         histories.append(history)
@@ -62,10 +62,6 @@ def train(
     )
     onnx.helper.set_model_props(models[0], {METADATA_KEY: stored.encode(card).decode()})
     return Trained(models[0].SerializeToString(), evaluation, histories)
-
-
-def _prefixed(prefix: str, progress: Progress) -> Progress:
-    return lambda stage, done: progress(prefix + stage, done)
 
 
 def _counting(flag_from: float, evaluation: Evaluation, trained_on: Dataset, progress: Progress) -> Counting:
