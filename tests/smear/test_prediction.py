@@ -131,7 +131,8 @@ def test_an_infected_slide_pools_its_good_photographs_once_each(draw, smear, tmp
 
 
 def test_a_confirmed_parasite_is_a_detection_and_a_training_label(draw, smear, tmp_path):
-    photo, centres = draw.field(2)
+    assert run_field(draw, smear, tmp_path, draw.field(2)[0])[1]["status"] == "withheld"
+    photo, centres = draw.field(1)
     assert run_field(draw, smear, tmp_path, photo)[1]["status"] == "not_detected"
     verdicts = tmp_path / "verdicts.csv"
     rows = [

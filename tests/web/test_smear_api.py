@@ -88,13 +88,13 @@ def test_confirming_never_lowers_the_count_and_rejecting_never_raises_it(api, st
 
 
 def test_one_confirmed_parasite_is_a_detection_even_with_no_count(api, photos):
-    for number, photo, status in (1, photos.light, "not_detected"), (2, photos.blurred, "withheld"):
-        assert stored(api, photo.path)["automatic"]["status"] == status
+    for number, photo, countable in (1, photos.light, True), (2, photos.blurred, False):
+        assert stored(api, photo.path)["automatic"]["status"] == "withheld"
         cell = api.get(f"records/{number}/cells?all=true")[3]
         assert not cell["flagged"]
         api.judge(number, cell, True, kind="gametocyte")
         reviewed = api.done(number)["reviewed"]
-        assert (reviewed["status"], bool(reviewed["ci95_pct"])) == ("detected", status != "withheld")
+        assert (reviewed["status"], bool(reviewed["ci95_pct"])) == ("detected", countable)
         assert "A review has replaced" in api.get(f"records/{number}/automatic/report.html")
         api.judge(number, cell, None)
         assert api.done(number)["reviewed"] is None

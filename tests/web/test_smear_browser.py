@@ -31,7 +31,7 @@ def test_upload_and_review_by_key_and_tap(page, address, api, photos, monkeypatc
     touch(page, "Red-cell count")
     page.keyboard.type("4,5\n")
     page.locator("input[type=file]").set_input_files([photos.light.path, photos.blurred.path])
-    expect(page.locator(".verdict h2")).to_have_text("Not detected above false alarms")
+    expect(page.locator(".verdict h2")).to_have_text("Result withheld")
     assert_warnings_in_view(page, "blurred.png was left out")
     assert (api.done(1)["fields"], api.done(1)["red_cells_per_ul"]) == (2, 4.5e6)
 
